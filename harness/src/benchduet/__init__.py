@@ -1,0 +1,3 @@
+"""Paired benchmark runs for pytest-benchmark suites."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,5 @@
+import sys
+
+from benchduet.cli.main import main
+
+sys.exit(main())

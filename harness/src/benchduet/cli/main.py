@@ -1,0 +1,66 @@
+"""The `benchduet` command: picks a subcommand and turns errors into exit codes."""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from benchduet import __version__
+from benchduet.errors import BenchduetError
+
+INTERRUPTED = 130
+
+_COMMANDS = {
+    "run": "measure a pytest-benchmark suite on two sides and judge each benchmark",
+    "compare": "judge two saved results",
+    "report": "show saved reports again, merging the shards of one run",
+    "comment": "post a report on a pull request, or update the earlier comment",
+    "calibrate": "run a side against itself, to see what this machine can detect",
+    "history": "keep runs, find where benchmarks changed, draw the dashboard",
+    "bisect": "find the commit that slowed a benchmark",
+    "init": "write workflows and settings into a repository",
+    "cache": "show or clear the cached sides and compiled code",
+}
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="benchduet", description="Paired benchmark runs, reported on pull requests."
+    )
+    parser.add_argument("--version", action="version", version=f"benchduet {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        # Abbreviated flags would stop working when a later release adds a similar one.
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if argv[:1] == [name]:  # Only the chosen command pays for its imports.
+            module = importlib.import_module(f"benchduet.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(main=module.main)
+            if command.get_default("pytest_args") is not None and "--" in argv:
+                cut = argv.index("--")
+                command.set_defaults(pytest_args=argv[cut + 1 :])
+                argv = argv[:cut]
+    return parser.parse_args(argv)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        args = _parse(list(sys.argv[1:] if argv is None else argv))
+        code: int = args.main(args)
+        sys.stdout.flush()
+        return code
+    except BenchduetError as error:
+        from benchduet.cli.log import say
+
+        say(f"benchduet: {error}")
+        return error.exit_code
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:  # As in `benchduet report r.json | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    finally:
+        signal.signal(signal.SIGTERM, previous)

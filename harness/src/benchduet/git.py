@@ -1,0 +1,166 @@
+"""Revisions, diffs and exports. Nothing here writes to the user's repository."""
+
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchduet.errors import BenchduetError
+
+
+class GitError(BenchduetError):
+    """A git command failed."""
+
+
+def _git(directory: Path, *args: str, env: Mapping[str, str] | None = None) -> bytes:
+    # Without optional locks, `status` and `diff` leave the user's index as it is.
+    environment = {**os.environ, "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C", **(env or {})}
+    try:
+        done = subprocess.run(["git", *args], cwd=directory, env=environment, capture_output=True)
+    except FileNotFoundError as error:
+        raise BenchduetError(
+            "git is not installed. Install it; in a container, do so before the checkout step."
+        ) from error
+    if done.returncode:
+        raise GitError(f"git {args[0]} failed: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout
+
+
+def _names(output: bytes) -> list[str]:
+    return [os.fsdecode(name) for name in output.split(b"\0") if name]
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+
+    @classmethod
+    def open(cls, directory: Path) -> "Repository":
+        try:
+            top = _git(directory, "rev-parse", "--show-toplevel")
+        except GitError as error:
+            if "dubious ownership" in str(error):
+                raise BenchduetError(
+                    f"git refuses {directory}, which another user owns. Run "
+                    "`git config --global --add safe.directory` with the checkout's path."
+                ) from error
+            raise BenchduetError(
+                f"{directory} is not in a git repository. Run this in one, or name `pip:` or "
+                "`python:` sides. In a container, install git before the checkout step."
+            ) from error
+        return cls(Path(os.fsdecode(top).rstrip("\n")))
+
+    @classmethod
+    def around(cls, directory: Path) -> "Repository | None":
+        try:
+            return cls.open(directory)
+        except BenchduetError:
+            return None
+
+    def text(self, *args: str) -> str:
+        """The output of a git command that only reads."""
+        return _git(self.root, *args).decode(errors="replace").strip()
+
+    def resolve(self, revision: str) -> str:
+        """The full hash of a revision; `main...` is the merge base with `HEAD`."""
+        left, dots, right = revision.partition("...")
+        try:
+            if dots:
+                ends = self.resolve(left or "HEAD"), self.resolve(right or "HEAD")
+                return self.text("merge-base", *ends)
+            return self.text("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        except GitError as error:
+            if self.text("rev-parse", "--is-shallow-repository") == "true":
+                remedy = (
+                    "The clone is shallow: run `git fetch --unshallow`, or give actions/checkout "
+                    "a `fetch-depth` of 2 (the parent) or 0 (everything)."
+                )
+            else:
+                remedy = "Name a commit, branch or tag that `git log` knows, or fetch it first."
+            raise BenchduetError(f"Unknown revision {revision!r}. {remedy}") from error
+
+    def commit_date(self, commit: str) -> str:
+        return self.text("show", "--no-patch", "--no-show-signature", "--format=%cI", commit)
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        try:
+            self.text("merge-base", "--is-ancestor", "--end-of-options", older, newer)
+        except GitError:
+            return False
+        return True
+
+    def read(self, commit: str | None, path: str) -> bytes | None:
+        """A file at a commit, or in the working tree for `None`; `None` if it is not there."""
+        try:
+            if commit is None:
+                return (self.root / path).read_bytes()
+            return _git(self.root, "cat-file", "blob", f"{commit}:{path}")
+        except (GitError, OSError):
+            return None
+
+    def files(self, commit: str | None) -> list[str]:
+        """The files of a commit, or for `None` the working tree's, untracked ones included."""
+        if commit:
+            return _names(_git(self.root, "ls-tree", "-r", "-z", "--name-only", commit))
+        listed = _names(_git(self.root, "ls-files", "-z", "-c", "-o", "--exclude-standard"))
+        return [name for name in dict.fromkeys(listed) if os.path.lexists(self.root / name)]
+
+    def ignored(self) -> list[str]:
+        """Ignored files, and wholly ignored folders with a closing slash."""
+        return _names(
+            _git(self.root, "ls-files", "-z", "-o", "-i", "--exclude-standard", "--directory")
+        )
+
+    def changed_files(self, old: str, new: str | None) -> list[str]:
+        """Paths that differ between a commit and another, or the working tree for `None`."""
+        ends = [old, new] if new else [old]
+        # Refreshing the index is the one write that `diff` would make.
+        diff = ["-c", "diff.autoRefreshIndex=false", "diff", "--no-ext-diff", "--no-renames"]
+        lines = _names(_git(self.root, *diff, "--numstat", "-z", *ends, "--"))
+        changed = {line.split("\t", 2)[2] for line in lines}
+        if new is None:
+            changed.update(_names(_git(self.root, "ls-files", "-z", "-o", "--exclude-standard")))
+        return sorted(changed)
+
+    def export(self, commit: str, target: Path) -> None:
+        """Writes a commit's files. `git archive` would drop those marked `export-ignore`."""
+        target.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory() as folder:
+            index = {"GIT_INDEX_FILE": str(Path(folder) / "index")}
+            whole = ["-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"]
+            _git(self.root, *whole, "read-tree", commit, env=index)
+            _git(self.root, *whole, "checkout-index", "-a", "-f", f"--prefix={target}/", env=index)
+
+    def lend_history(self, commit: str, target: Path) -> None:
+        """Makes an export a repository at that commit, for builds that ask git for a version."""
+        common = self.root / self.text("rev-parse", "--git-common-dir")
+        _git(target, "init", "--quiet", "--template=")
+        own = target / ".git"
+        (own / "objects/info/alternates").write_text(f"{(common / 'objects').resolve()}\n")
+        if (common / "shallow").exists():
+            (own / "shallow").write_bytes((common / "shallow").read_bytes())
+        tags = self.text("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+        (own / "packed-refs").write_text(f"{tags}\n" if tags else "", encoding="utf-8")
+        (own / "HEAD").write_text(f"{commit}\n")
+        _git(target, "read-tree", commit)
+
+    def submodules(self, commit: str) -> dict[str, str]:
+        """Each submodule's path and the commit that it is pinned to."""
+        entries = (e.split("\t", 1) for e in _names(_git(self.root, "ls-tree", "-r", "-z", commit)))
+        return {path: head.split()[2] for head, path in entries if head.startswith("160000")}
+
+    def web_address(self) -> str | None:
+        """The `origin` remote as an https address, without any credentials in it."""
+        try:
+            remote = self.text("remote", "get-url", "origin")
+        except GitError:
+            return None
+        found = re.fullmatch(
+            r"(?:https://(?:[^/]*@)?([\w.:-]+)/|(?:ssh://)?git@([\w.-]+)[:/])"
+            r"([\w.-]+/[\w.-]+?)(?:\.git)?/?",
+            remote,
+        )
+        return f"https://{found[1] or found[2]}/{found[3]}" if found else None

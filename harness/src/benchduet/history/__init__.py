@@ -1,0 +1,1 @@
+"""The store of past runs, and what changed in it."""

@@ -1,0 +1,1 @@
+"""Sides, workers, and the schedule of pairs and slices."""
