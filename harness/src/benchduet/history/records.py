@@ -1,0 +1,94 @@
+"""A stored run. `Run` is version 1 of the store's file, field for field."""
+
+import re
+from datetime import datetime, timezone
+
+import msgspec
+
+from benchduet.model import Shard, Side
+
+STORE_VERSION = 1
+EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+
+Column = tuple[float | None, ...]
+
+
+class Run(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Each column has one entry for each of `ids`, or is empty."""
+
+    store_version: int
+    device: str
+    head: Side
+    base: Side | None = None
+    """Only a paired run has one."""
+    started: str | None = None
+    repository: str | None = None
+    suite: tuple[str, ...] = ()
+    """The SUITE arguments that measure it again."""
+    source: str | None = None
+    """The chart of a `data.js` that it came from, which stands in for the machine."""
+    shard: Shard | None = None
+    reach: str | None = None
+    """The digest that names its file under `reach/`."""
+    ids: tuple[str, ...]
+    names: dict[str, str] = {}
+    """Only the names that `name_in` would get wrong."""
+    seconds: Column = ()
+    ratios: Column = ()
+    lows: Column = ()
+    highs: Column = ()
+    verdicts: tuple[str, ...] = ()
+    durations: Column = ()
+
+    def __post_init__(self) -> None:
+        columns = self.seconds, self.ratios, self.lows, self.highs, self.verdicts, self.durations
+        if any(len(column) not in (0, len(self.ids)) for column in columns):
+            raise ValueError("its columns differ in length")
+        if self.device not in ("cpu", "cuda"):
+            raise ValueError("its device is neither cpu nor cuda")
+        if self.reach and not re.fullmatch(r"[0-9a-f]+", self.reach):
+            raise ValueError("its reach is not a digest")
+
+    @property
+    def commit(self) -> str | None:
+        """The commit that was measured. A tree with uncommitted changes is not one."""
+        return None if self.head.dirty else self.head.commit
+
+    @property
+    def date(self) -> datetime:
+        """Its place in time: the commit's date, else the run's."""
+        return moment(self.head.committed) or moment(self.started) or EPOCH
+
+    def name_of(self, id: str) -> str:
+        return self.names.get(id) or name_in(id)
+
+
+def name_in(id: str) -> str:
+    """The test's name and parameters. Parameters may hold `::` themselves."""
+    path, bracket, parameters = id.partition("[")
+    return path.rpartition("::")[2] + bracket + parameters
+
+
+def moment(text: str | None) -> datetime | None:
+    """An ISO 8601 date in UTC, which is also assumed where it names no zone."""
+    try:
+        parsed = datetime.fromisoformat((text or "").replace("Z", "+00:00"))
+        return parsed.replace(tzinfo=parsed.tzinfo or timezone.utc).astimezone(timezone.utc)
+    except (ValueError, OverflowError):
+        return None
+
+
+def count_runs(runs: list[Run]) -> int:
+    """The shards of one run count once."""
+    shards: dict[object, list[int]] = {}
+    for run in runs:
+        if run.shard:
+            shards.setdefault(shard_family(run), []).append(run.shard.index)
+    repeats = sum(max(map(indices.count, indices)) for indices in shards.values())
+    return repeats + sum(run.shard is None for run in runs)
+
+
+def shard_family(run: Run) -> object:
+    """What the shards of one run have in common."""
+    split = run.shard and (run.shard.count, run.shard.split)
+    return run.device, run.head.commit, run.head.dirty, run.base and run.base.commit, split

@@ -1,0 +1,176 @@
+"""The store: one file a run, named by its content and never changed."""
+
+import hashlib
+import os
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+import msgspec
+
+from benchduet.errors import BenchduetError
+from benchduet.history.packing import compress, pack_reach, unpack_reach
+from benchduet.history.records import EPOCH, STORE_VERSION, Run, moment, shard_family
+from benchduet.model import Reach, RecordedRun
+
+_DECODER = msgspec.json.Decoder(Run)
+
+
+class _Versioned(msgspec.Struct):
+    store_version: int
+
+
+@dataclass(frozen=True)
+class Contents:
+    runs: list[Run]
+    """Oldest first, by date."""
+    damaged: tuple[str, ...]
+    """A sentence for each file that was passed over."""
+
+
+def add_run(store: Path, run: Run, reach: Reach | None = None) -> bool:
+    """Whether the run was new. Adding it again mends a damaged copy."""
+    try:
+        if reach:
+            packed = pack_reach(reach)
+            run = msgspec.structs.replace(run, reach=_digest(packed))
+            if _read_reach(store, run) is None:
+                _write(store / "reach" / f"{run.reach}.json.xz", compress(packed))
+        data = msgspec.json.encode(run) + b"\n"
+        started = moment(run.started) or EPOCH
+        name = f"{run.date:%Y%m%dT%H%M%S}-{started:%Y%m%dT%H%M%S}-{_digest(data)}.{run.device}.json"
+        path = store / "runs" / f"{run.date:%Y-%m}" / name
+        # git may have changed the line ending.
+        if path.is_file() and path.read_bytes().rstrip() == data.rstrip():
+            return False
+        _write(path, data)
+    except OSError as error:
+        raise BenchduetError(
+            f"Cannot write to the store {store}: {error.strerror}. "
+            "Give --store a folder that you can write to."
+        ) from error
+    return True
+
+
+def read_store(store: Path, device: str | None = None, last: int | None = None) -> Contents:
+    """Every readable run, or the `last` few of a device."""
+    runs, damaged = [], []
+    known: dict[tuple[str, ...], tuple[str, ...]] = {}
+    for path in _files(store, device)[-last if last else 0 :]:
+        try:
+            run = _read(path)
+        except ValueError as error:
+            damaged.append(f"{path} was passed over: {error}.")
+        else:
+            # Most runs list the same ids, which are most of a run's memory.
+            runs.append(msgspec.structs.replace(run, ids=known.setdefault(run.ids, run.ids)))
+    return Contents(runs, tuple(damaged))
+
+
+def recorded_runs(store: Path, device: str) -> Iterator[RecordedRun]:
+    """What the stored paired runs know, newest first. The shards of a run come as one."""
+    for _, of_one_date in groupby(_paired(store, device), key=lambda run: run.date):
+        families: dict[object, list[Run]] = {}
+        for run in of_one_date:
+            families.setdefault(shard_family(run) if run.shard else id(run), []).append(run)
+        for family in families.values():
+            durations = {
+                id: seconds
+                for run in reversed(family)
+                for id, seconds in zip(run.ids, run.durations, strict=False)
+                if seconds is not None
+            }
+            reaches = [reach for run in family if (reach := _read_reach(store, run))]
+            yield RecordedRun(
+                commit=family[0].commit,
+                started=family[0].started,
+                durations=durations,
+                reach=_joined(reaches) if reaches else None,
+            )
+
+
+def _joined(reaches: list[Reach]) -> Reach:
+    """Rows recorded under other settings than the newest are left out, and so get measured."""
+    alike = [reach for reach in reversed(reaches) if reach.fingerprint == reaches[0].fingerprint]
+    if len(alike) == 1:
+        return alike[0]
+    functions = sorted({name for reach in alike for name in reach.functions})
+    place = {name: index for index, name in enumerate(functions)}
+    return Reach(
+        functions=tuple(functions),
+        rows={
+            id: tuple(sorted(place[reach.functions[index]] for index in indices))
+            for reach in alike
+            for id, indices in reach.rows.items()
+        },
+        shared=tuple(sorted({place[r.functions[index]] for r in alike for index in r.shared})),
+        doubts={id: doubt for reach in alike for id, doubt in reach.doubts.items()},
+        files=tuple(sorted({file for reach in alike for file in reach.files})),
+        fingerprint=reaches[0].fingerprint,
+    )
+
+
+def _paired(store: Path, device: str) -> Iterator[Run]:
+    for path in reversed(_files(store, device)):
+        try:
+            run = _read(path)
+        except ValueError:
+            continue  # `history show` names it; a run only loses a shortcut.
+        if run.base:
+            yield run
+
+
+def _files(store: Path, device: str | None) -> list[Path]:
+    other = {"cpu": ".cuda.json", "cuda": ".cpu.json"}.get(device or "", "/")
+    found = (store / "runs").rglob("*.json")
+    kept = (p for p in found if not p.name.startswith(".") and not p.name.endswith(other))
+    return sorted(kept, key=lambda path: path.name)
+
+
+def _read(path: Path) -> Run:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise ValueError(f"it cannot be read ({error.strerror})") from error
+    try:
+        try:
+            run = _DECODER.decode(data)
+            version = run.store_version
+        except msgspec.ValidationError:
+            version = msgspec.json.decode(data, type=_Versioned).store_version
+            if version <= STORE_VERSION:
+                raise
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise ValueError(f"it is damaged ({error}). Add that run again, or delete it") from error
+    if version > STORE_VERSION:
+        raise ValueError(f"it has store version {version}. Upgrade benchduet to read it")
+    return run
+
+
+def _read_reach(store: Path, run: Run) -> Reach | None:
+    if not run.reach:
+        return None
+    try:
+        return unpack_reach((store / "reach" / f"{run.reach}.json.xz").read_bytes())
+    except (OSError, ValueError):
+        return None
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def _write(path: Path, data: bytes) -> None:
+    """Readers see the whole file or none of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        with partial.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
