@@ -1,0 +1,64 @@
+"""Removes from a benchmark's id what differs between two runs of the same benchmark."""
+
+import re
+
+# Only where a repr puts one: `test_mask[0xff]` and `test_mask[0x0f]` really differ.
+_ADDRESS = re.compile(r" at 0x(?:[0-9a-fA-F]{9,}|[0-9a-fA-F]{6,}(?=[>,;]))")
+_MOCK = re.compile(r" id='\d{7,}'>")
+_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|, |: |[{}()\[\]]|[^'",:{}()\[\]]+|.""", re.DOTALL)
+_CLOSING = {"{": "}", "(": ")", "[": "]"}
+_DEEPEST = 16  # Each level copies its text once, so a bound keeps the time linear.
+
+
+def canonical_id(id: str) -> str:
+    """The id with forward slashes, no objects' addresses, and its sets in sorted order."""
+    path, test = split_id(id)
+    return f"{path}::{test}" if path else test
+
+
+def split_id(id: str) -> tuple[str, str]:
+    """The canonical file, which may be empty, and the canonical test within it."""
+    path, separator, test = id.partition("::")
+    if not separator or ("[" in path and not path.endswith(".py")):
+        path, test = "", id
+    parts = path.replace("\\", "/").split("/")
+    function, bracket, parameters = test.partition("[")
+    function = function.replace("::()::", "::")  # pytest 3 put the instance between the two.
+    parameters = _MOCK.sub(" id=''>", _ADDRESS.sub(" at 0x", parameters))
+    path = "/".join(part for part in parts if part not in ("", "."))
+    return path, function + bracket + _with_sorted_sets(parameters)
+
+
+def _with_sorted_sets(text: str) -> str:
+    pieces = []
+    position = 0
+    while (start := text.find("{", position)) >= 0:
+        try:
+            group, end = _group(text, start, 1)
+        except ValueError:  # Not a repr, so its order may mean something.
+            break
+        pieces += [text[position:start], group]
+        position = end
+    return "".join(pieces) + text[position:]
+
+
+def _group(text: str, start: int, depth: int) -> tuple[str, int]:
+    """The brackets that open at `start`, rewritten, and the position after them."""
+    opening = text[start]
+    is_set = opening == "{"
+    items: list[list[str]] = [[]]
+    position = start + 1
+    while depth <= _DEEPEST and (found := _TOKEN.match(text, position)):
+        token, position = found[0], found.end()
+        if token == _CLOSING[opening]:
+            members = ["".join(item) for item in items]
+            return opening + ", ".join(sorted(members) if is_set else members) + token, position
+        if token == ", ":
+            items.append([])
+            continue
+        if token in _CLOSING:
+            token, position = _group(text, found.start(), depth + 1)
+        elif token == ": " and not (items[-1] and items[-1][0].startswith("<")):
+            is_set = False  # A dict keeps its order. `<Colour.RED: 1>` is an enum's member.
+        items[-1].append(token)
+    raise ValueError("unbalanced brackets")

@@ -1,0 +1,207 @@
+"""Reads what pytest-benchmark saves, from version 2.5 on: a file, or a folder of runs."""
+
+import datetime
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from benchduet.errors import BenchduetError
+from benchduet.formats.document import MIB, check_rows, decode_or, read_bytes, strict_json
+from benchduet.formats.timings import read_timing
+from benchduet.model import Machine, Side, Timing
+
+MAX_BYTES = 512 * MIB
+MAX_EXTRA_INFO = 64 * 1024
+
+_Fields = dict[str, msgspec.Raw]
+_ABSENT = msgspec.Raw()
+_REMEDY = "Name a file that `pytest --benchmark-json FILE` or `--benchmark-save` wrote."
+_GPU_NAME = re.compile(r"(?<![a-z])(?<!no[-_])(?:gpu|cuda)(?![a-z])", re.IGNORECASE)
+
+
+class NotAResultError(BenchduetError):
+    """The file is a benchduet report, which `formats.report` reads."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measured:
+    id: str
+    name: str
+    group: str | None = None
+    extra_info: dict[str, Any] = field(default_factory=dict)
+    timing: Timing | None = None
+    problem: str | None = None
+    """Why there is no timing, as a clause: `it has no statistics`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """One saved run. Its benchmarks' ids are unique."""
+
+    side: Side
+    started: str | None = None
+    """ISO 8601, UTC."""
+    device: str = "cpu"
+    benchmarks: tuple[Measured, ...] = ()
+    architecture: str | None = None
+    notices: tuple[str, ...] = ()
+    """Sentences about rows, or files of the same folder, that were passed over."""
+
+
+def read_results(path: Path) -> list[Result]:
+    """The run in a file, or those in a folder and below it, oldest first."""
+    if not path.is_dir():
+        return [decode_result(read_bytes(path, MAX_BYTES), str(path), path.name)]
+    results, faults = [], []
+    folder = Path(path.resolve().name)
+    for file in result_files(path):
+        label = (folder / file.relative_to(path)).as_posix()
+        try:
+            results.append(decode_result(read_bytes(file, MAX_BYTES), label, label))
+        except BenchduetError as error:
+            faults.append(str(error).replace(str(file), label))
+    if not results:
+        cause = faults[0] if faults else f"It has no .json or .json.gz file. {_REMEDY}"
+        raise BenchduetError(f"The folder {path} holds no pytest-benchmark result. {cause}")
+    if all(result.started for result in results):
+        results.sort(key=lambda result: result.started or "")
+    passed_over = tuple(f"A file was passed over: {fault}" for fault in faults)
+    results[-1] = replace(results[-1], notices=results[-1].notices + passed_over)
+    return results
+
+
+def result_files(folder: Path) -> list[Path]:
+    """The JSON files in a folder and below it, with `run9` before `run10`."""
+    files = [
+        file
+        for file in folder.rglob("*")
+        if file.name.lower().endswith((".json", ".json.gz"))
+        and not file.name.startswith("._")  # The twin that macOS adds to each file in an archive.
+        and file.is_file()
+    ]
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda it: it[0].zfill(20), str(file)))
+
+
+def decode_result(data: bytes, origin: str, label: str) -> Result:
+    """`origin` names the file in errors, and `label` in reports, which others will read."""
+    document = msgspec.json.decode(strict_json(data, origin, MAX_BYTES), type=_Fields)
+    if "format_version" in document and "machine_info" not in document:
+        raise NotAResultError(
+            f"{origin} is a benchduet report, not a pytest-benchmark result. "
+            "It is already judged: show it with `benchduet report`."
+        )
+    benchmarks, notices = _benchmarks(document, origin, label)
+    machine = decode_or(document.get("machine_info", _ABSENT), _Fields, {})
+    commit = decode_or(document.get("commit_info", _ABSENT), _Fields, {})
+    revision = _text(commit, "id") or ""  # Outside a repository it is "unversioned" or "unknown".
+    side = Side(
+        label=label.encode(errors="replace").decode(),
+        commit=revision.lower() if re.fullmatch(r"[0-9a-fA-F]{7,64}", revision) else None,
+        dirty=decode_or(commit.get("dirty", _ABSENT), bool, False),
+        committed=_utc(_text(commit, "time")),
+        machine=_machine(machine),
+    )
+    return Result(
+        side=side,
+        started=_utc(_text(document, "datetime")),
+        # pytest-benchmark records no device, and a machine with a card also runs CPU jobs.
+        device="cuda" if _GPU_NAME.search(label) else "cpu",
+        benchmarks=benchmarks,
+        architecture=_text(machine, "machine"),
+        notices=notices,
+    )
+
+
+def _benchmarks(
+    document: _Fields, origin: str, label: str
+) -> tuple[tuple[Measured, ...], tuple[str, ...]]:
+    try:
+        rows = msgspec.json.decode(document["benchmarks"], type=list[msgspec.Raw])
+    except (KeyError, msgspec.ValidationError) as error:
+        raise BenchduetError(
+            f'{origin} is not a pytest-benchmark result: it has no "benchmarks" list. {_REMEDY}'
+        ) from error
+    if not rows:
+        raise BenchduetError(
+            f"{origin} holds no benchmarks. Check that the run which wrote it selected some, "
+            "without --benchmark-disable, --benchmark-skip or xdist."
+        )
+    check_rows(len(rows), origin)
+    named: list[Measured] = []
+    ours = False  # Google Benchmark, pyperf and others have a "benchmarks" list too.
+    for row in rows:
+        fields = decode_or(row, _Fields, {})
+        if measured := _measured(fields):
+            ours = ours or "fullname" in fields or measured.timing is not None
+            named.append(measured)
+    if not ours:
+        raise BenchduetError(
+            f"{origin} is not a pytest-benchmark result: none of its benchmarks has a name "
+            f'and "stats". {_REMEDY}'
+        )
+    notices = []
+    if nameless := len(rows) - len(named):
+        notices.append(f"Entries of `{label}` that have no name were left out: {nameless}.")
+    return _without_duplicates(named), tuple(notices)
+
+
+def _measured(fields: _Fields) -> Measured | None:
+    id = _text(fields, "fullname") or _text(fields, "name")
+    if id is None:
+        return None
+    timing, problem = read_timing(decode_or(fields.get("stats", _ABSENT), _Fields, {}))
+    extra = fields.get("extra_info", _ABSENT)
+    test, bracket, parameters = id.partition("[")
+    return Measured(
+        id=id,
+        name=_text(fields, "name") or test.rpartition("::")[2] + bracket + parameters,
+        group=_text(fields, "group"),
+        extra_info=decode_or(extra, dict[str, Any], {}) if len(extra) <= MAX_EXTRA_INFO else {},
+        timing=timing,
+        problem=problem,
+    )
+
+
+def _without_duplicates(rows: list[Measured]) -> tuple[Measured, ...]:
+    counts = Counter(row.id for row in rows)
+    unique = {row.id: row for row in rows}
+    for id, count in counts.items():
+        if count > 1:
+            problem = f"its id is a duplicate, and nothing tells the {count} entries apart"
+            unique[id] = replace(unique[id], timing=None, problem=problem)
+    return tuple(unique.values())
+
+
+def _machine(fields: _Fields) -> Machine | None:
+    cpu = decode_or(fields.get("cpu", _ABSENT), _Fields, {})
+    # py-cpuinfo renamed `brand` in version 6. The clock speed beside it changes from run to run.
+    brand = _text(cpu, "brand_raw") or _text(cpu, "brand") or _text(fields, "cpu")
+    machine = Machine(
+        cpu=" ".join(brand.split()) if brand and brand != "unknown" else None,
+        cores=decode_or(cpu.get("count", _ABSENT), int, 0) or None,
+        system=_text(fields, "system"),
+        python=_text(fields, "python_version"),
+        gpu=_text(fields, "gpu"),
+    )
+    return None if machine == Machine() else machine
+
+
+def _text(fields: _Fields, key: str) -> str | None:
+    return decode_or(fields.get(key, _ABSENT), str, "") or None
+
+
+def _utc(text: str | None) -> str | None:
+    """pytest-benchmark before 5.0 wrote UTC without saying so."""
+    # Python 3.10 reads only its own spelling of fractions and zones.
+    text = re.sub(r"\.(\d+)", lambda it: "." + it[1][:6].ljust(6, "0"), text or "")
+    text = re.sub(r" ?([+-]\d\d):?(\d\d)$", r"\1:\2", text.replace("Z", "+00:00"))
+    try:
+        moment = datetime.datetime.fromisoformat(text)
+        moment = moment.replace(tzinfo=moment.tzinfo or datetime.timezone.utc)
+        return moment.astimezone(datetime.timezone.utc).isoformat()
+    except (ValueError, OverflowError):
+        return None
