@@ -1,0 +1,121 @@
+"""Notices what a profiler of one thread cannot see: opened files, other threads, other processes.
+
+An audit hook would be simpler, but it cannot be removed, and it would slow every `id()` of the
+timed calls. These wrappers cost only calls that go to the kernel anyway.
+"""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import io
+import multiprocessing.process
+import os
+import pathlib
+import subprocess
+import sys
+import threading
+import weakref
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+PROCESS = "it works in another process"
+THREAD = "it works in another thread"
+
+# Their threads and processes compile, draw progress bars or keep books, and run no project code.
+_HOUSEKEEPING = (
+    "torch._inductor",
+    "torch._dynamo",
+    "tqdm",
+    "ctypes.util",
+    "platform",
+    "pytest_benchmark.utils",
+    "cpuinfo",
+)
+
+
+class _Watched:
+    """Unlike a function, and like the built-in that it stands for, it binds to no class."""
+
+    def __init__(self, original: Any, notice: Callable[..., None]) -> None:
+        functools.update_wrapper(self, original)
+        self._original, self._notice = original, notice
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        self._notice(args[0] if args else kwargs.get("file"))
+        return self._original(*args, **kwargs)
+
+    def __reduce__(self) -> str:
+        return str(self._original.__name__)
+
+
+class Escapes:
+    def __init__(self, is_ours: Callable[[str], object]) -> None:
+        self._is_ours = is_ours
+        self.watching = False
+        self.opened: set[str] = set()
+        self.doubts: set[str] = set()
+        self._started: list[tuple[weakref.ref[Any], str]] = []
+
+        watched: Any = _Watched(builtins.open, self._open)
+        watched.__module__ = "builtins"
+        builtins.open = io.open = watched
+        if sys.version_info[:2] == (3, 10):
+            vars(pathlib)["_NormalAccessor"].open = watched
+        for name in ("system", "fork", "forkpty", "posix_spawn", "posix_spawnp"):
+            if hasattr(os, name):
+                spawn = _Watched(getattr(os, name), lambda _: self._start(None, PROCESS))
+                spawn.__module__ = "os"
+                setattr(os, name, spawn)
+        self._watch(subprocess.Popen, "__init__", PROCESS)
+        self._watch(multiprocessing.process.BaseProcess, "start", PROCESS)
+        self._watch(threading.Thread, "start", THREAD)
+
+    def lingering(self) -> set[str]:
+        """A pool that was started earlier can work for any later benchmark."""
+        self._started = [entry for entry in self._started if _is_alive(entry[0]())]
+        return {reason for _, reason in self._started}
+
+    def _watch(self, owner: Any, name: str, reason: str) -> None:
+        original = getattr(owner, name)
+
+        @functools.wraps(original)
+        def start(instance: Any, *args: Any, **kwargs: Any) -> Any:
+            self._start(instance, reason)
+            return original(instance, *args, **kwargs)
+
+        setattr(owner, name, start)
+
+    def _open(self, file: Any) -> None:
+        if self.watching and isinstance(file, (str, bytes, os.PathLike)):
+            try:
+                self.opened.add(os.path.abspath(os.fsdecode(file)))  # noqa: PTH100
+            except (OSError, TypeError, ValueError):
+                return  # The real `open` says what is wrong.
+
+    def _start(self, instance: Any, reason: str) -> None:
+        if self.watching and not self._is_housekeeping(sys._getframe(2)):
+            self.doubts.add(reason)
+            if instance is not None:
+                self._started.append((weakref.ref(instance), reason))
+
+    def _is_housekeeping(self, frame: FrameType | None) -> bool:
+        """Whether a library does this for itself, such as to probe the machine on import."""
+        if threading.current_thread() is not threading.main_thread():
+            return True  # Whatever started this thread has been judged already.
+        while frame and not self._is_ours(frame.f_code.co_filename):
+            module = str(frame.f_globals.get("__name__"))
+            if frame.f_code.co_name == "_find_and_load" or any(
+                module == name or module.startswith(name + ".") for name in _HOUSEKEEPING
+            ):
+                return True
+            frame = frame.f_back
+        return False
+
+
+def _is_alive(worker: Any) -> bool:
+    try:
+        return bool(worker.poll() is None if hasattr(worker, "poll") else worker.is_alive())
+    except (AttributeError, AssertionError, ValueError):
+        return False  # Collected, closed or never started.

@@ -1,0 +1,198 @@
+"""Records which of the project's functions run, as `path::Class.method`, outside the timing."""
+
+from __future__ import annotations
+
+import cProfile
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from inspect import CO_OPTIMIZED
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+from .escapes import Escapes
+from .traced import Tracing
+
+_DISPLACED = "another profiler ran during it"
+_UNTRACED = "this version of torch does not show what it compiled"
+
+
+class Recorder:
+    def __init__(self, root: str) -> None:
+        self._root = Path(root).resolve()
+        self._paths: dict[str, str | None] = {}
+        self._outlines: dict[str, dict[tuple[int, str], str]] = {}
+        self._modules: set[str] = set()
+        self._profiler = cProfile.Profile(builtins=False)
+        self._thread = threading.get_ident()
+        self._on = False
+        self._sharing = 0
+        self._seen: dict[str, set[str]] = self._nothing()
+        self._escapes = Escapes(self._relative)
+        self._tracing = Tracing(self._paused)
+
+    def start(self) -> None:
+        if self._on:
+            return
+        self._tracing.attach()
+        self._on = self._escapes.watching = True
+        if sys.getprofile() is not None:
+            self._escapes.doubts.add(_DISPLACED)
+            return
+        try:
+            self._profiler.enable()
+        except ValueError:
+            self._escapes.doubts.add(_DISPLACED)
+
+    def stop(self) -> None:
+        if not self._on:
+            return
+        self._on = self._escapes.watching = False
+        # From 3.12 cProfile is a monitoring tool, which `sys.setprofile` does not displace.
+        if sys.version_info >= (3, 12) or sys.getprofile() is self._profiler:
+            self._profiler.disable()
+        else:
+            self._escapes.doubts.add(_DISPLACED)
+
+    def repeat(self, call: Callable[[], object], calls: int = 1024, seconds: float = 0.03) -> None:
+        """Records some more calls, for the functions that run only now and then."""
+        end = time.perf_counter() + seconds
+        self.start()
+        try:
+            for _ in range(calls):
+                call()
+                if time.perf_counter() > end:
+                    break
+        finally:
+            self.stop()
+
+    @contextmanager
+    def shared(self) -> Iterator[None]:
+        """What runs inside counts for every benchmark, since later ones reuse its result."""
+        self._file_away()
+        self._sharing += 1
+        try:
+            yield
+        finally:
+            self._file_away()
+            self._sharing -= 1
+
+    def take(self) -> dict[str, list[str]]:
+        """What was seen since the last take."""
+        self._file_away()
+        with self._paused():
+            seen, self._seen = self._seen, self._nothing()
+            seen["doubts"] |= self._escapes.lingering()
+            if self._tracing.blind:
+                seen["doubts"].add(_UNTRACED)
+            # Extensions, and modules that were loaded before the recorder was.
+            for name in sys.modules.keys() - self._modules:
+                self._modules.add(name)
+                file = _file_of(sys.modules.get(name))
+                path = self._relative(file) if file else None
+                if path:
+                    seen["files"].add(path)
+            return {key: sorted(values) for key, values in seen.items()}
+
+    @staticmethod
+    def _nothing() -> dict[str, set[str]]:
+        return {key: set() for key in ("functions", "shared", "files", "doubts", "shared_doubts")}
+
+    @contextmanager
+    def _paused(self) -> Iterator[None]:
+        resume = self._on and threading.get_ident() == self._thread
+        if resume:
+            self.stop()
+        try:
+            yield
+        finally:
+            if resume:
+                self.start()
+
+    def _file_away(self) -> None:
+        with self._paused():
+            entries = [e for e in self._profiler.getstats() if isinstance(e.code, CodeType)]
+            self._profiler.clear()
+            executed: list[Any] = [entry.code for entry in entries]
+            names = self._names(executed + self._tracing.take(executed))
+            self._seen["shared" if self._sharing else "functions"] |= names
+            self._seen["shared"] |= self._names(self._run_by_imports(entries))
+            self._seen["shared_doubts" if self._sharing else "doubts"] |= self._escapes.doubts
+            opened = (self._relative(path) for path in list(self._escapes.opened))
+            self._seen["files"].update(p for p in opened if p and "__pycache__" not in p)
+            self._escapes.doubts.clear()
+            self._escapes.opened.clear()
+
+    def _run_by_imports(self, entries: list[Any]) -> list[CodeType]:
+        """Only the first benchmark to import a module runs it, but all that follow depend on it."""
+        by_id = {id(entry.code): entry for entry in entries}
+        waiting = [
+            entry.code
+            for entry in entries
+            if entry.code.co_name == "<module>" and self._relative(entry.code.co_filename)
+        ]
+        found = []
+        while waiting:
+            entry = by_id.pop(id(waiting.pop()), None)
+            if entry:
+                found.append(entry.code)
+                waiting += [call.code for call in entry.calls or ()]
+        return found
+
+    def _names(self, codes: list[CodeType]) -> set[str]:
+        names = set()
+        for code in codes:
+            path = self._relative(code.co_filename)
+            if not path:
+                continue
+            self._seen["files"].add(path)
+            # Module and class bodies are no functions; a nested function counts as its outer one.
+            if code.co_flags & CO_OPTIMIZED:
+                name = getattr(code, "co_qualname", None) or self._qualified(code)
+                names.add(f"{path}::{name.partition('.<locals>')[0]}")
+        return names
+
+    def _qualified(self, code: CodeType) -> str:
+        """Before Python 3.11 a code object does not know its class."""
+        file = code.co_filename
+        if file not in self._outlines:
+            try:
+                module = compile(Path(file).read_bytes(), file, "exec", dont_inherit=True)
+                self._outlines[file] = dict(_nested(module, ""))
+            except (OSError, SyntaxError, ValueError):
+                self._outlines[file] = {}
+        return self._outlines[file].get((code.co_firstlineno, code.co_name), code.co_name)
+
+    def _relative(self, file: str) -> str | None:
+        if file not in self._paths:
+            self._paths[file] = None
+            if not file.startswith("<") and "\0" not in file:
+                path = Path(os.path.realpath(file))
+                if self._root in path.parents and os.path.isfile(path):  # noqa: PTH113
+                    inner = path.relative_to(self._root)
+                    if "site-packages" not in inner.parts:
+                        self._paths[file] = inner.as_posix()
+        return self._paths[file]
+
+
+def _nested(code: CodeType, prefix: str) -> Iterator[tuple[tuple[int, str], str]]:
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            name = prefix + inner.co_name
+            yield (inner.co_firstlineno, inner.co_name), name
+            yield from _nested(
+                inner, name + (".<locals>." if inner.co_flags & CO_OPTIMIZED else ".")
+            )
+
+
+def _file_of(module: object) -> str | None:
+    """Without `getattr`, which would wake a lazy module."""
+    try:
+        file = object.__getattribute__(module, "__dict__").get("__file__")
+    except AttributeError:
+        return None
+    return file if isinstance(file, str) else None
