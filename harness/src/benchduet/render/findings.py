@@ -1,0 +1,151 @@
+"""Gathers the rows that a reader must see into findings, most important first."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+
+from benchduet.model import Acceptance, Evidence, Report, Row, Verdict
+from benchduet.render import units
+
+# A variant moved with another if it moved at least this share as far.
+_TOGETHER = 0.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    kind: str
+    """`slower`, `memory`, `failed`, `switched-off`, `faster` or `less-memory`."""
+    rows: tuple[Row, ...]
+    """The largest change first."""
+    headline: str
+    """As in `12% slower`."""
+    detail: str
+    """The first row's interval, or its peak memory."""
+    tests: tuple[tuple[str, int], ...]
+    """Each test's name and its number of rows here. A lone variant keeps its whole name."""
+    lead: Row
+    """The first row that has evidence, else the first."""
+    evidence: tuple[Evidence, ...]
+    notes: tuple[str, ...]
+    accepted: Acceptance | None
+
+
+def function_of(name: str) -> str:
+    """A name or an id without its parameters."""
+    return name.partition("[")[0] or name
+
+
+def effect(row: Row) -> float:
+    """How far its time moved, either way."""
+    return abs(math.log(row.ratio)) if row.ratio and units.usable(row.ratio) else 0.0
+
+
+def labels_of(report: Report) -> Callable[[Row], str]:
+    """A row is called by its name, or by its id where another row has that name."""
+    ids = defaultdict(set)
+    for row in report.benchmarks:
+        ids[row.name].add(row.id)
+    return lambda row: row.name if row.name and len(ids[row.name]) == 1 else row.id
+
+
+def find(report: Report) -> list[Finding]:
+    rows, label = report.benchmarks, labels_of(report)
+
+    def timed(verdict: Verdict) -> list[list[Row]]:
+        return _by_cause_and_test(row for row in rows if row.verdict is verdict)
+
+    def weighed(verdict: Verdict) -> list[list[Row]]:
+        moved = [row for row in rows if row.memory and row.memory.verdict is verdict]
+        moved.sort(key=_growth, reverse=True)
+        return _grouped(moved, lambda row: (function_of(row.id), row.accepted))
+
+    def alike(chosen: Iterable[Row]) -> list[list[Row]]:
+        return _grouped(chosen, lambda row: row.notes or function_of(row.id))
+
+    kinds = {
+        "slower": timed(Verdict.WORSENED),
+        "memory": weighed(Verdict.WORSENED),
+        "failed": alike(row for row in rows if row.verdict is Verdict.FAILED),
+        "switched-off": alike(r for r in rows if r.verdict is Verdict.SKIPPED and r.ran_on_base),
+        "faster": timed(Verdict.IMPROVED),
+        "less-memory": weighed(Verdict.IMPROVED),
+    }
+    return [_finding(kind, group, label) for kind, groups in kinds.items() for group in groups]
+
+
+def _growth(row: Row) -> int:
+    return abs(row.memory.head - row.memory.base) if row.memory else 0
+
+
+def _grouped(rows: Iterable[Row], key: Callable[[Row], Hashable]) -> list[list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[key(row)].append(row)
+    return list(groups.values())
+
+
+def _cause(row: Row) -> str | None:
+    return row.evidence[0].subject if row.evidence and row.evidence[0].kind != "none" else None
+
+
+def _by_cause_and_test(rows: Iterable[Row]) -> list[list[Row]]:
+    groups: list[list[Row]] = []
+    causes: dict[int, str] = {}
+    by_cause: dict[Hashable, int] = {}
+    by_test: dict[Hashable, tuple[int, float]] = {}
+    for row in sorted(rows, key=lambda row: (row.accepted is not None, -effect(row))):
+        cause, test = _cause(row), (function_of(row.id), row.accepted)
+        index = by_cause.get((cause, row.accepted))
+        if index is None and test in by_test:
+            sibling, furthest = by_test[test]
+            # Two variants with different causes did not move together, however alike they look.
+            if effect(row) >= furthest * _TOGETHER and not (cause and sibling in causes):
+                index = sibling
+        if index is None:
+            index = len(groups)
+            groups.append([])
+        groups[index].append(row)
+        if test not in by_test or by_test[test][0] != index:
+            by_test[test] = (index, effect(row))
+        if cause:
+            causes[index], by_cause[cause, row.accepted] = cause, index
+    return groups
+
+
+def _finding(kind: str, rows: list[Row], label: Callable[[Row], str]) -> Finding:
+    first = rows[0]
+    lead = next((row for row in rows if _cause(row)), first)
+    headline, detail = _describe(kind, rows)
+    # A row that moved in both time and memory explains itself once, under its time.
+    explained = "memory" in kind and lead.verdict in (Verdict.WORSENED, Verdict.IMPROVED)
+    tests = tuple(
+        (label(group[0]) if len(group) == 1 else function_of(label(group[0])), len(group))
+        for group in _grouped(rows, lambda row: function_of(row.id))
+    )
+    return Finding(
+        kind=kind,
+        rows=tuple(rows),
+        headline=headline,
+        detail=detail,
+        tests=tests,
+        lead=lead,
+        evidence=() if explained else lead.evidence,
+        notes=() if explained else first.notes,
+        accepted=first.accepted if kind in ("slower", "memory") else None,
+    )
+
+
+def _describe(kind: str, rows: list[Row]) -> tuple[str, str]:
+    first, last = rows[0], rows[-1]
+    if kind in ("slower", "faster"):
+        ends = (first.ratio, last.ratio) if first.ratio and last.ratio else None
+        interval = units.span(first.interval, worded=False)
+        whose = "95% interval" if len(rows) == 1 else "95% interval of the largest"
+        headline = units.span(ends) or ("Worsened" if kind == "slower" else "Improved")
+        return headline, interval and f"{whose}: {interval}"
+    if "memory" in kind and first.memory:
+        amount = f"{'Up to ' if len(rows) > 1 else ''}{units.size(_growth(first))}"
+        peak = f"peak {units.size(first.memory.head)}, was {units.size(first.memory.base)}"
+        return f"{amount} {'more' if kind == 'memory' else 'less'} memory", peak
+    return ("Failed", "") if kind == "failed" else ("No longer runs", "skipped on the head")

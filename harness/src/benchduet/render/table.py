@@ -1,0 +1,75 @@
+"""A table's rows: what each says of its change, and which matter most."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from benchduet.compare.gate import has_worsened
+from benchduet.model import Row, Verdict
+from benchduet.render import units
+from benchduet.render.findings import effect
+
+_IMPORTANCE = (
+    Verdict.WORSENED,
+    Verdict.FAILED,
+    Verdict.IMPROVED,
+    Verdict.REMOVED,
+    Verdict.NEW,
+    Verdict.INCONCLUSIVE,
+    Verdict.SKIPPED,
+    Verdict.UNCHANGED,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Line:
+    row: Row
+    label: str
+    cells: tuple[str, ...]
+    """The figures, for every column but the name."""
+    coloured: bool
+    """The page has math to spare for this row."""
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+    labels: tuple[str, ...]
+
+
+def is_flagged(row: Row) -> bool:
+    return row.verdict in (Verdict.WORSENED, Verdict.IMPROVED)
+
+
+def importance(row: Row) -> tuple[int, float]:
+    """A sort key that puts first the rows that a reader can least do without."""
+    if has_worsened(row):
+        return 0, -effect(row)
+    switched_off = row.verdict is Verdict.SKIPPED and row.ran_on_base
+    return _IMPORTANCE.index(Verdict.FAILED if switched_off else row.verdict), -effect(row)
+
+
+def memory_change(row: Row) -> str:
+    """As in `12.0 MiB more memory`, where that is a finding."""
+    memory = row.memory
+    if memory is None or memory.verdict not in (Verdict.WORSENED, Verdict.IMPROVED):
+        return ""
+    word = "more" if memory.verdict is Verdict.WORSENED else "less"
+    return f"{units.size(abs(memory.head - memory.base))} {word} memory"
+
+
+def classic_change(row: Row) -> tuple[str, int]:
+    """The change in ops, signed, and its colour: 1 for green, -1 for red, 0 for none."""
+    if not (row.ratio and units.usable(row.ratio)):
+        return "", 0
+    percent = (1 / row.ratio - 1) * 100
+    return f"{percent:+.2f}", 0 if abs(percent) < 0.01 else 1 if percent > 0 else -1
+
+
+def gather_notes(labelled: Iterable[tuple[str, Row]]) -> list[Note]:
+    """Each note once, with the rows that carry it."""
+    labels = defaultdict(list)
+    for label, row in labelled:
+        for note in dict.fromkeys(row.notes):
+            labels[note].append(label)
+    return [Note(text, tuple(names)) for text, names in labels.items() if text.strip()]

@@ -1,0 +1,80 @@
+"""Loads the report's templates, shipped or the user's, with their filters."""
+
+import traceback
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from benchduet.errors import BenchduetError
+from benchduet.render import escape, links, table, text, units
+from benchduet.render.environment import environment
+
+_FILTERS: dict[str, Any] = {
+    "amount": units.amount,
+    "change": units.change,
+    "classic_change": table.classic_change,
+    "counted": text.counted,
+    "direction": units.direction,
+    "memory_change": table.memory_change,
+    "ops": units.ops,
+    "place": links.place,
+    "seconds": units.seconds,
+    "size": units.size,
+    "span": units.span,
+    "sparkline": units.sparkline,
+}
+_MARKDOWN_FILTERS: dict[str, Any] = {
+    "bare_name": escape.bare_name,
+    "cell": escape.cell,
+    "code": escape.code,
+    "fenced": escape.fenced,
+    "prose": escape.prose,
+}
+_GUIDE = "docs/reports.md lists what a template is given."
+
+
+def markdown_environment() -> jinja2.Environment:
+    made = html_environment()
+    made.filters.update(_MARKDOWN_FILTERS)
+    made.finalize = escape.automatic
+    return made
+
+
+def html_environment() -> jinja2.Environment:
+    made = environment()
+    made.autoescape = True
+    made.filters.update(_FILTERS)
+    made.filters.update(plain=text.plain, split_code=text.split_code)
+    made.tests["flagged"] = table.is_flagged
+    return made
+
+
+def load(made: jinja2.Environment, shipped: str, own: Path | None) -> jinja2.Template:
+    if own is None:
+        return made.get_template(shipped)
+    try:
+        source = own.read_text(encoding="utf-8-sig")
+        program = made.compile(source, name=own.name, filename=str(own))
+    except OSError as error:
+        raise BenchduetError(f"--template {own}: {error.strerror}. Name a Jinja file.") from error
+    except UnicodeDecodeError as error:
+        raise BenchduetError(f"--template {own} is not UTF-8 text. Save it as UTF-8.") from error
+    except jinja2.TemplateSyntaxError as error:
+        cause = str(error.message).rstrip(".")
+        raise BenchduetError(f"--template {own}, line {error.lineno}: {cause}. {_GUIDE}") from error
+    return made.template_class.from_code(made, program, made.make_globals(None))
+
+
+def fill(template: jinja2.Template, given: Mapping[str, object], own: Path | None) -> str:
+    try:
+        return template.render(given)
+    except Exception as error:  # A user's template can raise anything that Python can.
+        if own is None:
+            raise
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(own)]
+        where = f", line {lines[-1]}" if lines else ""
+        cause = f"{type(error).__name__}: {str(error).rstrip('.')}"
+        raise BenchduetError(f"--template {own}{where}: {cause}. {_GUIDE}") from error

@@ -1,0 +1,228 @@
+"""A report for a terminal or a log: the table first, so that the answer is what stays in view."""
+
+import io
+from collections.abc import Callable, Iterator
+
+from rich.cells import cell_len
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from benchduet.model import Report, Row, Status, Verdict
+from benchduet.render import links, units
+from benchduet.render.columns import choose_columns
+from benchduet.render.findings import Finding, find, labels_of
+from benchduet.render.footer import Footer, Version, footer_of
+from benchduet.render.summary import Summary, listed_rows, summary_of
+from benchduet.render.table import classic_change, gather_notes, is_flagged, memory_change
+from benchduet.render.text import clip, counted, defuse, plain, split_code
+
+_STYLES = {
+    Verdict.WORSENED: ("▲", "bold red"),
+    Verdict.IMPROVED: ("▼", "bold green"),
+    Verdict.UNCHANGED: ("=", "dim"),
+    Verdict.INCONCLUSIVE: ("?", "yellow"),
+    Verdict.NEW: ("+", "cyan"),
+    Verdict.REMOVED: ("-", "cyan"),
+    Verdict.FAILED: ("✘", "bold red"),
+    Verdict.SKIPPED: ("·", "dim"),
+}
+_KINDS = {
+    "slower": Verdict.WORSENED,
+    "memory": Verdict.WORSENED,
+    "failed": Verdict.FAILED,
+    "switched-off": Verdict.FAILED,
+    "faster": Verdict.IMPROVED,
+    "less-memory": Verdict.IMPROVED,
+}
+_STATUS = {Status.OK: "green", Status.FAIL: "red"}
+_GAP = "  "
+_NARROWEST_NAME = 12
+_LONGEST_TEXT = 2000
+_FINDINGS = 30
+
+
+def render_terminal(
+    report: Report, *, width: int = 100, colour: bool = False, style: str = "default"
+) -> str:
+    written = io.StringIO()
+    console = Console(
+        file=written,
+        width=max(width, 40),
+        height=25,
+        force_terminal=colour,
+        color_system="standard" if colour else None,
+        legacy_windows=False,
+        force_jupyter=False,
+    )
+    summary, findings = summary_of(report), find(report)
+    footer, classic = footer_of(report, findings), style == "classic"
+    # Names are never cut or folded, so that they can be searched for and copied.
+    console.print(Text("\n").join(_table(report, summary, console.width, classic)), soft_wrap=True)
+    for block in _conclusion(report, summary, [] if classic else findings, footer):
+        console.print(block)
+    if footer.command and not classic:
+        console.print(Text("To repeat the first finding:", "dim"))
+        console.print(Text(f"  {footer.command}"), soft_wrap=True)
+    lines = written.getvalue().strip("\n").split("\n")
+    return defuse("".join(f"{line.rstrip()}\n" for line in lines))
+
+
+def _table(report: Report, summary: Summary, width: int, classic: bool) -> Iterator[Text]:
+    rows, label = listed_rows(report), labels_of(report)
+    if not rows:
+        return
+    headings, figures = _figures(rows, summary.compared, classic)
+    sizes = [max(map(cell_len, column)) for column in zip(headings, *figures, strict=True)]
+    changes = [_change(row, classic) if summary.compared else Text() for row in rows]
+    names = [plain(clip(label(row), _LONGEST_TEXT)) for row in rows]
+    rest = sum(sizes) + len(_GAP) * (len(sizes) + 1) + max(6, *(c.cell_len for c in changes))
+    room = min(max(4, *map(cell_len, names)), max(width - rest, _NARROWEST_NAME))
+
+    def line(name: str, cells: list[str], change: Text, style: str = "") -> Text:
+        # A name too long for its column gets a line of its own.
+        spare = room - cell_len(name)
+        start = name + (" " * spare if spare >= 0 else "\n" + " " * room)
+        aligned = "".join(_GAP + cell.rjust(size) for cell, size in zip(cells, sizes, strict=True))
+        return Text.assemble((start, style), aligned + _GAP, change)
+
+    heading = line("Name", headings, Text("Change" if summary.compared else ""))
+    heading.stylize("bold")
+    yield heading
+    yield Text("─" * min(width, room + rest), "dim")
+    for row, name, cells, change in zip(rows, names, figures, changes, strict=True):
+        yield line(name, cells, change, "bold" if is_flagged(row) else "")
+        if row.memory and memory_change(row):
+            symbol, style = _STYLES[row.memory.verdict]
+            yield Text(f"{symbol} {memory_change(row)}".rjust(min(width, room + rest)), style)
+
+
+def _figures(rows: list[Row], compared: bool, classic: bool) -> tuple[list[str], list[list[str]]]:
+    if compared and not classic:
+        means = [[units.seconds(t and t.mean) for t in (row.base, row.head)] for row in rows]
+        return ["Base", "Head"], means
+    columns = choose_columns(None, compared=compared)[1:]
+    headings = ["Base ops" if column.side == "base" else column.heading for column in columns]
+    return headings, [[column.show(row, classic=classic) for column in columns] for row in rows]
+
+
+def _change(row: Row, classic: bool) -> Text:
+    symbol, style = _STYLES[row.verdict]
+    figure, sign = classic_change(row)
+    if classic and figure:
+        return Text(f"{figure}%", style if is_flagged(row) else ("", "green", "red")[sign])
+    if figure and (is_flagged(row) or row.verdict is Verdict.UNCHANGED):
+        if row.verdict is Verdict.UNCHANGED:
+            return Text(f"{symbol} unchanged", style)
+        return Text(f"{symbol} {units.change(row.ratio)}", style)
+    return Text(f"{symbol} {row.verdict.value}", style)
+
+
+def _conclusion(
+    report: Report, summary: Summary, findings: list[Finding], footer: Footer
+) -> Iterator[RenderableType]:
+    label = labels_of(report)
+    yield from _notes(report, findings[:_FINDINGS], label)
+    yield Text()
+    status = (f"{summary.symbol} {summary.word}", f"bold {_STATUS.get(report.status, 'yellow')}")
+    yield Text.assemble(status, _GAP, (plain(clip(report.title, 200)), "bold"))
+    yield _counts(summary)
+    if summary.unaffected:
+        yield Text(summary.unaffected)
+    if report.error:
+        yield Text("\nThe benchmarks could not be run.", "bold red")
+        yield Padding(Text("\n".join(map(plain, report.error.splitlines()))), (0, 0, 0, 2))
+    if summary.notices:
+        yield Text()
+    for notice in summary.notices:
+        yield _hanging(Text("!", "bold yellow"), _sentence(notice))
+    if findings:
+        yield Text()
+    for finding in findings[:_FINDINGS]:
+        yield from _finding(finding)
+    if others := sum(len(finding.rows) for finding in findings[_FINDINGS:]):
+        yield Text(f"… and {counted(others, 'more benchmark')}, in the table.")
+    if sentences := " ".join(_footer(footer)):
+        yield Text(f"\n{plain(clip(sentences, _LONGEST_TEXT))}", "dim")
+
+
+def _notes(
+    report: Report, findings: list[Finding], label: Callable[[Row], str]
+) -> Iterator[RenderableType]:
+    explained = {id(row) for f in findings for row in f.rows if row.notes == f.notes}
+    notes = gather_notes((label(r), r) for r in listed_rows(report) if id(r) not in explained)
+    if notes:
+        yield Text("\nNotes", "bold")
+    for note in notes:
+        names = ", ".join(plain(clip(name, 200)) for name in note.labels[:3])
+        names += f" and {len(note.labels) - 3} more" if note.labels[3:] else ""
+        yield _hanging(Text("-"), Text.assemble((names, "cyan"), ": ", _sentence(note.text)))
+
+
+def _counts(summary: Summary) -> Text:
+    text = Text(f"Total Benchmarks: {summary.total}.")
+    if summary.compared:
+        text += Text.assemble(" Improved: ", (str(summary.improved), "bold green"), ".")
+        text += Text.assemble(" Worsened: ", (str(summary.worsened), "bold red"), ".")
+    if summary.accepted:
+        text += f" Of those, accepted: {summary.accepted}."
+    return text + "".join(f" {word}: {number}." for word, number in summary.others)
+
+
+def _finding(finding: Finding) -> Iterator[RenderableType]:
+    symbol, style = _STYLES[_KINDS[finding.kind]]
+    names = ", ".join(
+        plain(clip(name, 200)) + (f" ({number} variants)" if number > 1 else "")
+        for name, number in finding.tests[:3]
+    )
+    if finding.tests[3:]:
+        names += f" and {counted(len(finding.tests) - 3, 'more test')}"
+    detail = f" · {finding.detail}" if finding.detail else ""
+    title = Text.assemble((finding.headline, style), ": ", (names, "bold"), detail)
+    yield _hanging(Text(symbol, style), title)
+    lines = []
+    if accepted := finding.accepted:
+        until = f" until {accepted.until}" if accepted.until else ""
+        lines.append(_sentence(f"Accepted{until}: {accepted.reason}"))
+    for evidence in finding.evidence[:3]:
+        lines.append(_sentence(evidence.text))
+        if evidence.file and (evidence.touched or evidence.file not in evidence.text):
+            place = plain(clip(links.place(evidence), 200))
+            lines[-1].append(f" · {'changed in ' if evidence.touched else ''}{place}", "dim")
+    lines += map(_sentence, finding.notes)
+    if finding.kind in ("slower", "faster") and (trend := units.sparkline(finding.rows[0].trend)):
+        lines.append(Text(f"Its time before this change, oldest run first: {trend}"))
+    for line in lines:
+        yield _hanging(Text("  -", "dim"), line)
+
+
+def _footer(footer: Footer) -> Iterator[str]:
+    if footer.base and footer.head:
+        yield f"Compared {_version(footer.head)} with its base, {_version(footer.base)}."
+    elif footer.head:
+        yield f"Results of {_version(footer.head)}."
+    if footer.duration or footer.machine:
+        start = f"Took {footer.duration}" if footer.duration else "Measured"
+        yield f"{start} on {footer.machine}." if footer.machine else f"{start}."
+    if footer.packages:
+        versions = ", ".join(f"{name} {old} → {new}" for name, old, new in footer.packages)
+        yield f"Versions differ: {versions}."
+
+
+def _version(version: Version) -> str:
+    name = " at ".join(filter(None, (version.label, version.commit)))
+    return f"{name} with uncommitted changes" if version.dirty else name
+
+
+def _sentence(sentence: str) -> Text:
+    pieces = split_code(plain(clip(sentence, _LONGEST_TEXT)))
+    return Text.assemble(*((piece, "cyan" if is_code else "") for piece, is_code in pieces))
+
+
+def _hanging(mark: Text, body: Text) -> Table:
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column(no_wrap=True, min_width=mark.cell_len)
+    grid.add_column(overflow="fold")
+    grid.add_row(mark, body)
+    return grid
