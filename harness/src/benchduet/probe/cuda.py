@@ -1,0 +1,105 @@
+"""What timing needs from a CUDA card. Nothing here imports torch or starts CUDA."""
+
+from __future__ import annotations
+
+import gc
+import os
+import re
+import subprocess
+import sys
+from typing import Any, Callable
+
+_OUT_OF_MEMORY = re.compile(
+    r"CUDA (error: )?out of memory|CU(BLAS|DNN|SOLVER|SPARSE)_STATUS_ALLOC_FAILED"
+)
+
+
+def in_use() -> bool:
+    # The function is missing while torch is still being imported.
+    started = getattr(getattr(sys.modules.get("torch"), "cuda", None), "is_initialized", None)
+    return started is not None and bool(started())
+
+
+def devices() -> list[int]:
+    """The cards that this process works on. Touching another would take memory on it."""
+    if not in_use():
+        return []
+    torch = sys.modules["torch"]
+    count = torch.cuda.device_count()
+    if count == 1:
+        return [0]
+    has_context = getattr(torch._C, "_cuda_hasPrimaryContext", None)
+    if has_context is None:
+        return [torch.cuda.current_device()]
+    return [index for index in range(count) if has_context(index)]
+
+
+def synchronise() -> None:
+    """Waits for all queued work, since CUDA calls return before it is done."""
+    for index in devices():
+        sys.modules["torch"].cuda.synchronize(index)
+
+
+def begin_call_hook() -> Callable[[], None] | None:
+    """What must run before each call in a process that may replay CUDA graphs.
+
+    Under `reduce-overhead`, a call that leaves its backward pass undone keeps the next one off
+    the fast path, unless that is marked as a new step.
+    """
+    return _mark_step if "torch._dynamo" in sys.modules and in_use() else None
+
+
+def _mark_step() -> None:
+    # Looked up each time: the module is loaded only by the first call that records a graph.
+    if "torch._inductor.cudagraph_trees" in sys.modules:
+        sys.modules["torch"].compiler.cudagraph_mark_step_begin()
+
+
+def release() -> None:
+    """Gives cached memory back to the card, which the other side needs too."""
+    if in_use():
+        gc.collect()
+        sys.modules["torch"].cuda.empty_cache()
+
+
+def is_out_of_memory(error: BaseException | None) -> bool:
+    """Looks through the causes too, as `torch.compile` wraps the errors that it meets."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        if _OUT_OF_MEMORY.search(str(error)) or _is_torch_error(error):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
+
+
+def _is_torch_error(error: BaseException) -> bool:
+    kind = getattr(getattr(sys.modules.get("torch"), "cuda", None), "OutOfMemoryError", None)
+    return isinstance(kind, type) and isinstance(error, kind) and in_use()
+
+
+def describe() -> dict[str, Any]:
+    """The card and its driver, or nothing where the process can see no card."""
+    first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0].strip()
+    if not first or first.startswith("-"):
+        return {}
+    cards = _list_cards()
+    found = {}
+    if cards:
+        chosen = [card for card in cards if card[0] == first or card[1].startswith(first)]
+        _, _, driver, name = (chosen or cards)[0]
+        found = {"gpu": name, "gpu_driver": driver}
+    if in_use():
+        # CUDA and nvidia-smi may number the cards differently.
+        found["gpu"] = sys.modules["torch"].cuda.get_device_name()
+    return found
+
+
+def _list_cards() -> list[list[str]]:
+    command = ["nvidia-smi", "--query-gpu=index,uuid,driver_version,name", "--format=csv,noheader"]
+    try:
+        text = subprocess.run(command, capture_output=True, text=True, timeout=20).stdout
+    except (OSError, subprocess.SubprocessError):
+        return []
+    rows = [[field.strip() for field in line.split(",", 3)] for line in text.splitlines()]
+    return [row for row in rows if len(row) == 4 and row[0].isdigit()]
