@@ -1,4 +1,4 @@
-"""Decides a benchmark from its pairs of processes."""
+"""Decides a benchmark from its pairs of processes, and says why where it cannot."""
 
 import math
 import statistics
@@ -6,9 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from benchduet.compare import rule
+from benchduet.compare.rule import MAX_PAIRS as MAX_PAIRS
+from benchduet.compare.slices import DRIFT, Reading, read_pair
 from benchduet.model import PairTiming, Timing, Verdict
+from benchduet.stats import thin
 
-MAX_PAIRS = 16
+_SAMPLES = 200
+_LEAST_SLICES = 8
+_LEAST_CALLS = 20  # So that a cost that comes every 20th call is in every pair.
+_LEAST_TIME = 1e-12  # `Timing.ops` divides by the mean.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,40 +25,154 @@ class Judgement:
     ratio: float | None = None
     interval: tuple[float, float] | None = None
     ratios: tuple[float, ...] = ()
+    """The ratio that each pair gave."""
     notes: tuple[str, ...] = ()
     promise: float = 0.0
+    """From 0 to 1: how likely more pairs are to give a verdict. A finding counts double."""
 
 
 def judge_pairs(
     pairs: Sequence[PairTiming], *, threshold: float, benchmarks: int, final: bool = False
 ) -> Judgement:
-    from scipy.special import stdtrit
+    """Call it after each pair. `benchmarks` counts the whole run's, in all of its shards.
 
-    logs = [math.log(sum(p.head) / sum(p.base)) for p in pairs if sum(p.base) and sum(p.head)]
-    n = len(logs)
-    if not n:
-        return Judgement(verdict=Verdict.INCONCLUSIVE if final or pairs else None)
-    mean, limit = statistics.fmean(logs), math.log1p(threshold / 100)
-    error = math.sqrt((4 * 0.025**2 + sum((d - mean) ** 2 for d in logs)) / (n + 3) / n)
-    verdict = Verdict.INCONCLUSIVE if final or len(pairs) >= MAX_PAIRS else None
-    if abs(mean) < limit and abs(mean) + stdtrit(n + 3, 0.98) * error < 2 * limit:
-        verdict = Verdict.UNCHANGED
-    elif n > 2 and abs(mean) > max(limit, -stdtrit(n + 3, 0.01 / benchmarks) * error):
-        verdict = Verdict.WORSENED if mean > 0 else Verdict.IMPROVED
-    half = stdtrit(n + 3, 0.975) * error
+    `final` says that no further pair will come, so there is always a verdict.
+    """
+    readings = _readings(pairs)
+    if not readings:
+        return _without_times(len(pairs), final)
+    found = rule.estimate(readings)
+    capped = len(pairs) >= MAX_PAIRS
+    verdict, notes, promise = None, _drift_notes(readings), 0.0
+    if rule.is_finding(found, threshold, benchmarks):
+        verdict = Verdict.WORSENED if found.change > 0 else Verdict.IMPROVED
+        notes += _rare_cost_notes(found, readings, threshold)
+    elif rule.is_cleared(found, threshold):
+        # One pair cannot tell a benchmark's own drift from the machine's.
+        unconfirmed = len(pairs) == 1 and any(map(_direction, readings[0].drifts))
+        verdict = None if unconfirmed and not final else Verdict.UNCHANGED
+    elif capped or rule.is_hopeless(found, threshold, benchmarks):
+        verdict = Verdict.INCONCLUSIVE
+        notes.append(_too_noisy(found, threshold))
+    elif final:
+        verdict = Verdict.INCONCLUSIVE
+        notes.append(_cut_short(found, threshold))
+    else:
+        finding = rule.chance_of_finding(found, threshold, benchmarks)
+        promise = min(finding + rule.chance_of_clearing(found, threshold) / 2, 1.0)
     return Judgement(
         verdict=verdict,
-        ratio=math.exp(mean),
-        interval=(math.exp(mean - half), math.exp(mean + half)),
-        ratios=tuple(map(math.exp, logs)),
-        promise=0.5,
+        ratio=math.exp(found.change),
+        interval=(math.exp(found.change - found.margin), math.exp(found.change + found.margin)),
+        ratios=tuple(map(math.exp, found.changes)),
+        notes=tuple(notes),
+        promise=promise,
     )
 
 
 def slices_suffice(pair: PairTiming, *, threshold: float) -> bool:
-    return len(pair.base) >= 16
+    """Whether more slices would add little beside the luck of this pair's processes.
+
+    It asks how precise the ratio is, never whether it looks unchanged: that would favour clearing.
+    """
+    slices = min(len(pair.base), len(pair.head))
+    if slices < _LEAST_SLICES or slices * pair.calls < _LEAST_CALLS:
+        return False
+    reading = read_pair(pair)
+    if reading is None:
+        return False
+    wanted = max(0.3 * rule.limits(threshold)[0], abs(reading.steady.change) / 20)
+    # More slices water a stall down, or show that the cost comes back.
+    return math.hypot(reading.error, reading.excess) <= wanted
 
 
 def summarise(pairs: Sequence[PairTiming], side: Literal["base", "head"]) -> Timing:
-    times = [time for pair in pairs for time in getattr(pair, side)]
-    return Timing(mean=statistics.fmean(times), min=min(times), max=max(times))
+    """One side's slices. The mean is the verdict's own, so the two sides' give its ratio."""
+    times = [time for pair in pairs for time in getattr(pair, side) if 0 <= time < math.inf]
+    if not times:
+        return Timing(mean=_LEAST_TIME, rounds=0)
+    readings = _readings(pairs)
+    mean = getattr(rule.estimate(readings).means, side) if readings else statistics.fmean(times)
+    return Timing(
+        mean=max(mean, _LEAST_TIME),
+        min=min(times),
+        max=max(times),
+        median=statistics.median(times),
+        stddev=statistics.stdev(times) if len(times) > 1 else None,
+        rounds=len(times),
+        iterations=statistics.median_low(pair.calls for pair in pairs),
+        samples=thin(times, _SAMPLES),
+    )
+
+
+def _readings(pairs: Sequence[PairTiming]) -> list[Reading]:
+    return [reading for reading in map(read_pair, pairs) if reading]
+
+
+def _without_times(pairs: int, final: bool) -> Judgement:
+    if pairs:
+        note = "The clock showed no time passing in it. Give each call more work, or a real clock."
+    elif final:
+        note = "The run ended before it was measured. A larger `--budget` would settle it."
+    else:
+        return Judgement(verdict=None, promise=1.0)
+    return Judgement(verdict=Verdict.INCONCLUSIVE, notes=(note,))
+
+
+def _direction(drift: float) -> int:
+    return (drift > DRIFT) - (drift < 1 / DRIFT)
+
+
+def _drift_notes(readings: Sequence[Reading]) -> list[str]:
+    drifting = {}
+    for index, side in enumerate(("base", "head")):
+        drifts = [reading.drifts[index] for reading in readings]
+        # A busy neighbour pushes either way, and not in most pairs.
+        if abs(sum(map(_direction, drifts))) >= max(2, 0.6 * len(drifts)):
+            drifting[side] = statistics.median(drifts)
+    if not drifting:
+        return []
+    side, drift = drifting.popitem()
+    how = f"{drift:.1f} times slower" if drift > 1 else f"{1 / drift:.1f} times faster"
+    return [
+        f"Unfit to judge: it drifts as it runs{'' if drifting else f' on the {side}'}. Its last "
+        f"calls are {how} than its first, so its time depends on how long it is measured. Reset "
+        "its state for each round, with the `setup` of `benchmark.pedantic`."
+    ]
+
+
+def _rare_cost_notes(
+    found: rule.Estimate, readings: Sequence[Reading], threshold: float
+) -> list[str]:
+    steady = statistics.median(reading.steady.change for reading in readings)
+    if found.recurring * found.change <= 0 or abs(steady) > rule.limits(threshold)[0]:
+        return []
+    side = "head" if found.recurring > 0 else "base"
+    return [f"Most calls take as long as before: the {side} has a cost that comes now and then."]
+
+
+def _too_noisy(found: rule.Estimate, threshold: float) -> str:
+    spread = found.error * math.sqrt(found.pairs)
+    within = abs(found.change) <= rule.limits(threshold)[0]
+    doubt = f"a change of {2 * threshold:g}%" if within else "chance"
+    fitting = max(rule.fitting_threshold(spread), math.floor(threshold) + 1)
+    fitting = max(fitting, math.ceil(50 * math.expm1(abs(found.change) + found.margin)))
+    return (
+        f"Its ratio varies by {100 * spread:.1f}% from one pair of processes to the next, so "
+        f"{found.pairs} pairs could not rule out {doubt}. A quieter machine, a steadier workload "
+        f"or a threshold of {fitting}% would settle it."
+    )
+
+
+def _cut_short(found: rule.Estimate, threshold: float) -> str:
+    if rule.is_cleared(found, threshold, if_stall=True):
+        doubt = "tell whether one slow slice was a stall or a cost that comes back"
+    elif abs(found.change) > rule.limits(threshold)[0]:
+        doubt = "rule out chance"
+    else:
+        doubt = f"rule out a change of {2 * threshold:g}%"
+    pairs = "1 pair" if found.pairs == 1 else f"{found.pairs} pairs"
+    return (
+        f"The run ended after {pairs} of processes, too few to {doubt}. "
+        "More would settle it: run it alone with `-k`, or with a larger `--budget`."
+    )

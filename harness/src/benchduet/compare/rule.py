@@ -1,0 +1,170 @@
+"""The decision rule, on log ratios. docs/method.md explains it, and test_rule.py calibrates it.
+
+Its constants are checked against recorded timings by harness/benchmarks/replay.py.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from benchduet.compare.slices import Means, Reading
+from benchduet.stats import chance_above, normal_quantile, pool, shrink, t_quantile
+
+MAX_PAIRS = 32
+
+# What a pair of processes is taken to differ by through luck alone, until pairs show more.
+LUCK = 0.02
+_LUCK_FREEDOM = 4
+# The most that luck is believed to do: two processes that each vary by 15%.
+_WILD_LUCK = 0.21
+
+# Two-sided levels for the whole run, shared equally among its benchmarks. Together the looks
+# raise a false alarm in under 5% of runs. The last gets the most, as noisy rows end there.
+_EACH_LOOK = 0.0025
+_LAST_LOOK = 0.022
+
+# One-sided levels for ruling out twice the threshold, by number of pairs. The first are stricter,
+# because they lean on `LUCK`.
+_CLEARING = (0.005, 0.01, 0.01, 0.025)
+
+# Each further pair costs a start-up, so a row is given up from the first of these if it is going
+# nowhere, and from the second unless it may yet be a finding.
+_FIRST_GIVING_UP = 6
+_PATIENCE = 13
+_LEAST_HOPE = 0.12
+
+# An excess that moves a pair's ratio by less is not worth following.
+_LEAST_EXCESS = 0.01
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    """The log of the head's time over the base's, from all pairs so far."""
+
+    change: float
+    changes: tuple[float, ...]
+    means: Means
+    """Averaged over the pairs with the weights of `change`, so that the two agree."""
+    error: float
+    """Its standard error, with the prior counted in. For the interval and for clearing."""
+    scatter: float
+    """Its standard error from the pairs' scatter, which no prior may lower. For findings."""
+    pending: float
+    """What the last pair's excess would add, if the next pair shows that it is no stall."""
+    recurring: int
+    """1 or -1 if an excess keeps coming back on the head or the base, and so counts; else 0."""
+
+    @property
+    def pairs(self) -> int:
+        return len(self.changes)
+
+    @property
+    def margin(self) -> float:
+        """Half of the 95% interval."""
+        return t_quantile(0.025, self.pairs - 1 + _LUCK_FREEDOM) * self.error
+
+
+def estimate(readings: Sequence[Reading]) -> Estimate:
+    count = len(readings)
+    recurring = _recurring(readings)
+    means = [reading.total if recurring else reading.steady for reading in readings]
+    changes = tuple(pair.change for pair in means)
+    errors = [reading.error for reading in readings]
+    # A pair that holds a rare cost looks noisy, and must not count less for it.
+    pooled = pool(changes, [sum(errors) / count] * count if recurring else errors, LUCK)
+    base = math.exp(sum(w * math.log(m.base) for w, m in zip(pooled.weights, means, strict=True)))
+    least = shrink(pooled.observed, count - 1, LUCK**2 / count, _LUCK_FREEDOM)
+    return Estimate(
+        change=pooled.mean,
+        changes=changes,
+        means=Means(base=base, head=base * math.exp(pooled.mean)),
+        error=math.sqrt(shrink(pooled.observed, count - 1, pooled.expected, _LUCK_FREEDOM)),
+        scatter=math.sqrt(max(pooled.observed, least)),
+        pending=0.0 if recurring else readings[-1].excess / count,
+        recurring=recurring,
+    )
+
+
+def _recurring(readings: Sequence[Reading]) -> int:
+    """Stalls hit either side now and then. A real cost comes back on one."""
+    excesses = [reading.excess for reading in readings]
+    on_head = sum(excess > _LEAST_EXCESS for excess in excesses)
+    on_base = sum(excess < -_LEAST_EXCESS for excess in excesses)
+    most, fewest = max(on_head, on_base), min(on_head, on_base)
+    if most >= max(2, len(readings) / 2) and most > 4 * fewest:
+        return 1 if on_head > on_base else -1
+    return 0
+
+
+def limits(threshold: float) -> tuple[float, float]:
+    """The threshold and twice it, as log ratios: swapping the sides mirrors the verdict."""
+    return math.log1p(threshold / 100), math.log1p(threshold / 50)
+
+
+def _clearing_quantile(pairs: int) -> float:
+    tail = _CLEARING[min(pairs, len(_CLEARING)) - 1]
+    return normal_quantile(tail) if pairs == 1 else t_quantile(tail, pairs - 1 + _LUCK_FREEDOM)
+
+
+def finding_quantile(pairs: int, benchmarks: int) -> float:
+    """The standard errors between a finding and no change, at that look."""
+    level = _LAST_LOOK if pairs == MAX_PAIRS else _EACH_LOOK
+    return t_quantile(level / 2 / max(benchmarks, 1), pairs - 1)
+
+
+def is_cleared(found: Estimate, threshold: float, *, if_stall: bool = False) -> bool:
+    """Within the threshold, and twice it ruled out, whether or not a pending excess is real."""
+    once, twice = limits(threshold)
+    size = max(abs(found.change), 0 if if_stall else abs(found.change + found.pending))
+    return size <= once and size + _clearing_quantile(found.pairs) * found.error < twice
+
+
+def is_finding(found: Estimate, threshold: float, benchmarks: int) -> bool:
+    """Beyond the threshold, and no change ruled out."""
+    size, count = abs(found.change), found.pairs
+    if count < 2 or size <= max(limits(threshold)[0], found.margin):
+        return False
+    if size > finding_quantile(count, benchmarks) * found.scatter:
+        return True
+    # A t test learns little from two or three pairs, but some changes are beyond any luck.
+    wild = math.sqrt(_WILD_LUCK**2 / count + 2 * found.scatter**2)
+    return size > normal_quantile(_EACH_LOOK / 2 / max(benchmarks, 1)) * wild
+
+
+def chance_of_finding(found: Estimate, threshold: float, benchmarks: int) -> float:
+    """The probability that the row is a finding by the last look, were it measured until then."""
+    share = min(found.pairs / MAX_PAIRS, 1)
+    error = found.error if found.pairs < 3 else found.scatter
+    needed = finding_quantile(MAX_PAIRS, benchmarks) * error * math.sqrt(share)
+    size = max(abs(found.change), abs(found.change + found.pending))
+    return chance_above(max(needed, limits(threshold)[0]), size, error * math.sqrt(1 - share))
+
+
+def chance_of_clearing(found: Estimate, threshold: float) -> float:
+    """The probability that the row is unchanged before patience runs out, or at the next pair."""
+    once, twice = limits(threshold)
+    pairs = max(_PATIENCE, found.pairs + 1)
+    share = found.pairs / pairs
+    room = min(once, twice - _clearing_quantile(pairs) * found.error * math.sqrt(share))
+    return 1 - chance_above(room, abs(found.change), found.error * math.sqrt(1 - share))
+
+
+def is_hopeless(found: Estimate, threshold: float, benchmarks: int) -> bool:
+    if found.pairs < _FIRST_GIVING_UP:
+        return False
+    if chance_of_finding(found, threshold, benchmarks) >= _LEAST_HOPE:
+        return False
+    return found.pairs >= _PATIENCE or chance_of_clearing(found, threshold) < 0.4
+
+
+def detectable(spread: float, benchmarks: int) -> float:
+    """The log ratio that is found 95 times in 100 by the last look, given one pair's spread."""
+    least = shrink(spread**2, MAX_PAIRS - 1, LUCK**2, _LUCK_FREEDOM)
+    errors = finding_quantile(MAX_PAIRS, benchmarks) + normal_quantile(0.05)
+    return errors * math.sqrt(max(spread**2, least) / MAX_PAIRS)
+
+
+def fitting_threshold(spread: float) -> int:
+    """The least whole threshold at which identical code is usually cleared in good time."""
+    twice = (_clearing_quantile(_PATIENCE) + 1) * spread / math.sqrt(_PATIENCE)
+    return math.ceil(50 * math.expm1(twice))
