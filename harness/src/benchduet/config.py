@@ -1,10 +1,13 @@
 """The settings under `[tool.benchduet]`."""
 
 import datetime
+import difflib
+import json
 import re
 import sys
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -16,38 +19,61 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
+MAX_BYTES = 4 << 20
+
+_Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
+_Percent = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
+_AMOUNT = r"(\d{1,9}(?:\.\d+)?)\s*"
+_EXPECTED = {
+    "suite": 'a list of paths, such as ["benchmarks"]',
+    "pytest-args": 'a list of arguments, such as ["--ignore", "slow"]',
+    "dependency-files": 'a list of paths, such as ["requirements.txt"]',
+    "env": 'a table of names and texts, such as { MODE = "fast" }',
+    "threshold": "a number of percent above 0, such as 5",
+    "up-to": "a number of percent above 0, such as 20",
+    "until": "a date, such as 2027-03-01",
+    "budget": 'a time, such as "20m"',
+    "timeout": 'a time, such as "10m"',
+    "benchmarks-from": '"head", "base" or "each"',
+    "pin": "true or false",
+    "threads": "a whole number, 1 or more",
+    "override": "tables, each under [[tool.benchduet.override]]",
+    "accept": "tables, each under [[tool.benchduet.accept]]",
+}
+
 
 class _Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rename="kebab"):
     pass
 
 
 class Override(_Table, frozen=True, kw_only=True):
-    match: str
-    threshold: float
+    match: _Text
+    threshold: _Percent
 
 
 class Accept(_Table, frozen=True, kw_only=True):
-    match: str
-    reason: str
-    up_to: float | None = None
+    match: _Text
+    reason: _Text
+    up_to: _Percent | None = None
     until: datetime.date | None = None
 
 
 class Settings(_Table, frozen=True, kw_only=True):
-    suite: tuple[str, ...] = ()
+    suite: tuple[_Text, ...] = ()
     pytest_args: tuple[str, ...] = ()
-    env: dict[str, str] = {}
+    env: dict[Annotated[str, msgspec.Meta(pattern=r"^[^=\x00]+$")], str] = {}
     build: str | None = None
     install: str | None = None
-    dependency_files: tuple[str, ...] = ()
-    threshold: float = DEFAULT_THRESHOLD
-    title: str | None = None
+    dependency_files: tuple[_Text, ...] = ()
+    threshold: _Percent = DEFAULT_THRESHOLD
+    title: _Text | None = None
     budget: str | None = None
     timeout: str = "10m"
-    benchmarks_from: str = "head"
+    benchmarks_from: Literal["head", "base", "each"] = "head"
     pin: bool = True
-    threads: int | None = None
-    store: str = "results"
+    threads: Annotated[int, msgspec.Meta(ge=1, le=4096)] | None = None
+    store: _Text = "results"
     override: tuple[Override, ...] = ()
     accept: tuple[Accept, ...] = ()
 
@@ -60,20 +86,37 @@ class Settings(_Table, frozen=True, kw_only=True):
 
 
 def matches(pattern: str, id: str, name: str) -> bool:
-    return any(text == pattern or fnmatchcase(text, pattern) for text in (id, name))
+    """`*` and `?` are wildcards and brackets are not. A bare name covers all its parameters."""
+    glob = pattern.replace("[", "[[]")
+    texts = (name, id, id.partition("::")[2])
+    return any(
+        fnmatchcase(text, glob) or fnmatchcase(text.partition("[")[0], glob) for text in texts
+    )
 
 
 def parse_settings(data: bytes, origin: str) -> Settings:
     """Reads the bytes of a `pyproject.toml`; `origin` names it in errors."""
-    try:
-        table = tomllib.loads(data.decode("utf-8-sig")).get("tool", {}).get("benchduet", {})
-        return msgspec.convert(table, Settings)
-    except (ValueError, msgspec.ValidationError) as error:
-        raise BenchduetError(f"{origin}: {error}. Correct [tool.benchduet].") from error
+    tool = _toml(data, origin).get("tool")
+    table = tool.get("benchduet", {}) if isinstance(tool, dict) else {}
+    if not isinstance(table, dict):
+        raise BenchduetError(f"{origin}: tool.benchduet is not a table. Write [tool.benchduet].")
+    table = _loosened(table)
+    _check_keys(table, Settings, f"{origin}: [tool.benchduet]")
+    for key, kind in (("override", Override), ("accept", Accept)):
+        rules = table.get(key)
+        for number, rule in enumerate(rules if isinstance(rules, list) else (), 1):
+            if isinstance(rule, dict):
+                _check_keys(rule, kind, f"{origin}: [[tool.benchduet.{key}]] number {number}")
+    settings = msgspec.convert(table, Settings, strict=False)
+    for key, text in (("budget", settings.budget), ("timeout", settings.timeout)):
+        if text is not None:
+            parse_duration(text, f"{origin}: `{key}` in [tool.benchduet]")
+    return settings
 
 
 def find_settings(directory: Path) -> Path | None:
     """The nearest `pyproject.toml` at or above `directory`, within its repository."""
+    directory = directory.absolute()
     for folder in (directory, *directory.parents):
         if (folder / "pyproject.toml").is_file():
             return folder / "pyproject.toml"
@@ -84,12 +127,78 @@ def find_settings(directory: Path) -> Path | None:
 
 def load_settings(directory: Path) -> Settings:
     file = find_settings(directory)
-    return parse_settings(file.read_bytes(), str(file)) if file else Settings()
+    if file is None:
+        return Settings()
+    try:
+        with file.open("rb") as stream:
+            return parse_settings(stream.read(MAX_BYTES + 1), str(file))
+    except OSError as error:
+        raise BenchduetError(
+            f"{file} cannot be read: {error.strerror}. Check its permissions."
+        ) from error
 
 
 def parse_duration(text: str, option: str) -> float:
-    """Seconds in `90s`, `20m` or `1h`."""
-    found = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([smh]?)", text.strip())
-    if not found or float(found[1]) <= 0:
-        raise BenchduetError(f"{option}: {text!r} is not a time. Write it as 90s, 20m or 1h.")
-    return float(found[1]) * {"": 1, "s": 1, "m": 60, "h": 3600}[found[2]]
+    """Seconds in `90s`, `20m`, `1h30m` or a bare number."""
+    plain = text.strip().lower()
+    if re.fullmatch(rf"{_AMOUNT}|(?:{_AMOUNT}[smh]\s*)+", plain):
+        parts = re.findall(rf"{_AMOUNT}([smh]?)", plain)
+        if seconds := sum(float(amount) * _SECONDS[unit] for amount, unit in parts):
+            return seconds
+    raise BenchduetError(f"{option}: {text!r} is not a time. Write it as 90s, 20m or 1h.")
+
+
+def _toml(data: bytes, origin: str) -> dict[str, Any]:
+    if len(data) > MAX_BYTES:
+        raise BenchduetError(f"{origin} is over the limit of {MAX_BYTES >> 20} MiB. Shorten it.")
+    try:
+        text = data.decode(json.detect_encoding(data))  # By its mark or its zero bytes, as JSON.
+    except UnicodeDecodeError:  # What Windows calls ANSI.
+        text = data.decode("cp1252", "replace")
+    try:
+        return tomllib.loads(re.sub(r"\r\r?\n?", "\n", text.lstrip("\ufeff").rstrip("\x1a")))
+    except (ValueError, RecursionError) as error:
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        raise BenchduetError(f"{origin} is not valid TOML: {cause}. Correct it.") from error
+
+
+def _loosened(table: dict[str, Any]) -> dict[str, Any]:
+    """Takes the short forms that can mean only one thing."""
+    table = dict(table)
+    for key in ("suite", "dependency-files"):
+        if isinstance(table.get(key), str):
+            table[key] = [table[key]]
+    for key in ("budget", "timeout"):
+        if type(table.get(key)) in (int, float):
+            table[key] = str(table[key])
+    if isinstance(env := table.get("env"), dict):
+        table["env"] = {name: str(it) if type(it) is int else it for name, it in env.items()}
+    return table
+
+
+def _check_keys(table: dict[str, Any], kind: type[_Table], place: str) -> None:
+    fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
+    for key, value in table.items():
+        if key not in fields:
+            raise BenchduetError(f"{place} has an unknown key `{key}`. {_hint(key, kind)}")
+        try:
+            if key in ("override", "accept"):  # Each is checked by itself, to name its place.
+                msgspec.convert(value, list[dict[str, Any]])
+            else:
+                msgspec.convert(value, fields[key].type, strict=False)
+        except msgspec.ValidationError as error:
+            shown = json.dumps(value, default=str, ensure_ascii=False)[:80]
+            expected = _EXPECTED.get(key, "text in quotes, and not empty")
+            raise BenchduetError(f"{place}: `{key}` is {shown}. Make it {expected}.") from error
+    for key, field in fields.items():
+        if field.required and key not in table:
+            raise BenchduetError(f"{place} has no `{key}`. Add one.")
+
+
+def _hint(key: str, kind: type[_Table]) -> str:
+    known = kind.__struct_encode_fields__
+    if key in Settings.__struct_encode_fields__:
+        return "In TOML a key belongs to the header above it: move it up, under [tool.benchduet]."
+    if nearest := difflib.get_close_matches(key.lower(), known, n=1):
+        return f"Did you mean `{nearest[0]}`?"
+    return f"The keys are {', '.join(known)}."

@@ -23,7 +23,8 @@ class Matching:
     notices: tuple[str, ...] = ()
 
 
-def match_ids(base_ids: Iterable[str], head_ids: Iterable[str]) -> Matching:
+def match_ids(base_ids: Iterable[str], head_ids: Iterable[str], *, moves: bool = True) -> Matching:
+    """`moves` is false for runs of one commit, in which a file cannot have moved."""
     base = {id: split_id(id) for id in base_ids}
     head = {id: split_id(id) for id in head_ids}
     # A file that both sides have did not move.
@@ -32,7 +33,7 @@ def match_ids(base_ids: Iterable[str], head_ids: Iterable[str]) -> Matching:
     for id in pairs:
         del base[id], head[id]
     pairs |= _take(base, head, lambda path, test: (path, test))
-    moved = _take_moved(base, head, stayed) | _take_renamed(base, head, stayed)
+    moved = _take_moved(base, head, stayed) | _take_renamed(base, head, stayed) if moves else {}
     pairs |= moved | _take_fileless(base, head)
     return Matching(pairs=pairs, notices=(*_moves(moved), *_doubts(base, head)))
 
