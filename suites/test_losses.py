@@ -1,5 +1,6 @@
 """Eleven losses on one batch: eager and compiled, with and without the backward pass."""
 
+import functools
 import warnings
 
 import pytest
@@ -11,11 +12,20 @@ from loss_workloads import LOSSES
 COMPILED_WARM_UP = 3
 
 
-def compiled(loss, mode):
-    # The losses share their wrappers' code, and dynamo keeps only eight versions of a function.
+@functools.lru_cache(maxsize=1)
+def clear_compiler_for(loss_class, mode):
+    """The losses share their wrappers' code, of which dynamo keeps only eight versions.
+
+    Cached, so that a `backward` benchmark reuses the trace of the one before it. Tracing is most
+    of the suite's set-up, and no compile cache on disk saves it.
+    """
     torch.compiler.reset()
     # Otherwise a warning inside a loss is a graph break.
     torch._dynamo.config.reorderable_logging_functions.add(warnings.warn)
+
+
+def compiled(loss, mode):
+    clear_compiler_for(type(loss), mode)
     if mode is True:
         return torch.compile(loss, fullgraph=True)
     graph = torch.compile(loss, fullgraph=True, mode=mode)

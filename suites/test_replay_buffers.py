@@ -153,10 +153,8 @@ def test_rb_extend_sample(
             batch = extend_and_sample(replay, values)
         return replay, batch
 
-    # The first round compiles, and the second meets an empty buffer with dynamic sizes.
-    replay, batch = benchmark.pedantic(
-        repeat, setup=fresh_arguments, rounds=50, warmup_rounds=3 if compiled else 1
-    )
+    # The first round compiles.
+    replay, batch = benchmark.pedantic(repeat, setup=fresh_arguments, rounds=50, warmup_rounds=1)
 
     assert len(replay) == min(capacity, length * repeats)
     assert batch.shape == (3, 1)
