@@ -19,6 +19,7 @@ from .traced import Tracing
 
 _DISPLACED = "another profiler ran during it"
 _UNTRACED = "this version of torch does not show what it compiled"
+_SCRIPTED = "TorchScript compiled a module for it, from source"
 
 
 class Recorder:
@@ -53,7 +54,8 @@ class Recorder:
             return
         self._on = self._escapes.watching = False
         # From 3.12 cProfile is a monitoring tool, which `sys.setprofile` does not displace.
-        if sys.version_info >= (3, 12) or sys.getprofile() is self._profiler:
+        active: object = sys.getprofile()
+        if sys.version_info >= (3, 12) or active is self._profiler:
             self._profiler.disable()
         else:
             self._escapes.doubts.add(_DISPLACED)
@@ -118,6 +120,8 @@ class Recorder:
             entries = [e for e in self._profiler.getstats() if isinstance(e.code, CodeType)]
             self._profiler.clear()
             executed: list[Any] = [entry.code for entry in entries]
+            if any(code.co_name == "create_script_module" for code in executed):
+                self._escapes.doubts.add(_SCRIPTED)
             names = self._names(executed + self._tracing.take(executed))
             self._seen["shared" if self._sharing else "functions"] |= names
             self._seen["shared"] |= self._names(self._run_by_imports(entries))

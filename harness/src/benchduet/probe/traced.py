@@ -1,4 +1,4 @@
-"""What `torch.compile` traced. It reads functions without running them, so no profiler sees them."""
+"""What `torch.compile` traced. It reads functions without running them, unseen by a profiler."""
 
 from __future__ import annotations
 

@@ -1,0 +1,1 @@
+"""Works out which recorded benchmarks a diff can reach, from the syntax of both versions."""
