@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchduet.cli.log import commands_stopped, say
+from benchduet.compare.classic import as_classic
 from benchduet.compare.gate import has_worsened, trips_gate
 from benchduet.errors import BenchduetError
 from benchduet.formats.report import encode_report, read_report, write_report
@@ -18,6 +19,7 @@ from benchduet.render.text import counted
 FORMATS = ("terminal", "markdown", "json", "csv", "html")
 _INTERRUPTED = 130
 _LOG_WIDTH = 120
+_WITHOUT_TEMPLATE = {"format": "terminal", "template": None}
 
 
 def _percent(text: str) -> float:
@@ -25,8 +27,10 @@ def _percent(text: str) -> float:
         number = float(text.removesuffix("%"))
     except ValueError:
         number = math.nan
-    if not 0 < number < math.inf:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a percentage above 0. Write it as 5.")
+    if not 0 <= number < math.inf:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a percentage of 0 or more. Write it as 5."
+        )
     return number
 
 
@@ -68,11 +72,11 @@ def check_output(args: argparse.Namespace) -> None:
             raise BenchduetError(
                 f"--template cannot change --format {args.format}. Use it with markdown or html."
             )
-        from benchduet.render import templates
+        from benchduet.render.markdown import check_markdown_template
+        from benchduet.render.page import check_html_template
 
-        html = args.format == "html"
-        made = templates.html_environment() if html else templates.markdown_environment()
-        templates.load(made, "", Path(args.template))
+        check = check_html_template if args.format == "html" else check_markdown_template
+        check(Path(args.template))
 
 
 def load_reports(paths: Sequence[Path | str]) -> Report:
@@ -82,26 +86,20 @@ def load_reports(paths: Sequence[Path | str]) -> Report:
 
 
 def deliver(report: Report, args: argparse.Namespace) -> int:
-    """Saves and shows the report, and gives the exit code. If one fails, the other still happens."""
+    """Saves and shows the report, and gives the exit code. A failed save still shows it."""
+    if args.style == "classic":
+        report = as_classic(report)
     try:
         if args.save:
-            _make_folder("--save", Path(args.save))
             write_report(report, Path(args.save))
     finally:
-        if args.style == "classic":
-            report = as_classic(report)
-        _show(_render(report, args), args)
+        _show(report, args)
     if report.interrupted:
         return _INTERRUPTED
     if args.fail_on_regression and trips_gate(report):
         say(f"benchduet: --fail-on-regression: {_offences(report)}.")
         return 1
     return 0
-
-
-def as_classic(report: Report) -> Report:
-    """The report as the classic rule judges it."""
-    return report
 
 
 def _offences(report: Report) -> str:
@@ -125,17 +123,16 @@ def _render(report: Report, args: argparse.Namespace) -> str:
         from benchduet.render.page import render_html
 
         return render_html(report, template=template)
+    columns = getattr(args, "columns", None)
     if args.format == "markdown" or template:
         from benchduet.render.markdown import render_markdown
 
-        columns = getattr(args, "columns", None)
         return render_markdown(report, style=args.style, template=template, columns=columns)
     from benchduet.render.terminal import render_terminal
 
-    width = shutil.get_terminal_size((_LOG_WIDTH, 24)).columns
-    if args.output:
-        return render_terminal(report, width=_LOG_WIDTH, style=args.style)
-    return render_terminal(report, width=width, colour=_wants_colour(), style=args.style)
+    width = _LOG_WIDTH if args.output else shutil.get_terminal_size((_LOG_WIDTH, 24)).columns
+    colour = not args.output and _wants_colour()
+    return render_terminal(report, width=width, colour=colour, style=args.style, columns=columns)
 
 
 def _wants_colour() -> bool:
@@ -145,18 +142,23 @@ def _wants_colour() -> bool:
     return capable or os.environ.get("FORCE_COLOR", "") not in ("", "0")
 
 
-def _show(text: str, args: argparse.Namespace) -> None:
+def _show(report: Report, args: argparse.Namespace) -> None:
+    try:
+        text = _render(report, args)
+    except BenchduetError:
+        if args.template:  # A slip in a template must not cost the run.
+            print_text(_render(report, argparse.Namespace(**vars(args) | _WITHOUT_TEMPLATE)))
+        raise
     if not args.output:
         print_text(text)
         return
     try:
-        _make_folder("--output", Path(args.output))
+        Path(args.output).parent.mkdir(parents=True, exist_ok=True)
         Path(args.output).write_bytes(text.encode(errors="replace"))
-    except (OSError, BenchduetError) as error:
+    except OSError as error:
         print_text(text)
-        cause = getattr(error, "strerror", None) or "its folder cannot be made"
         raise BenchduetError(
-            f"--output {args.output}: {cause}. The text is on standard output instead."
+            f"--output {args.output}: {error.strerror}. The text is on standard output instead."
         ) from error
 
 
@@ -173,13 +175,6 @@ def print_text(text: str) -> None:
 
 def _same(first: Path | str, second: Path | str) -> bool:
     return Path(first).resolve() == Path(second).resolve()
-
-
-def _make_folder(option: str, path: Path) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BenchduetError(f"{option} {path}: {error.strerror}. Choose another place.") from error
 
 
 def _check_writable(option: str, path: Path) -> None:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from benchduet.errors import BenchduetError
-from benchduet.model import Row, Timing
+from benchduet.model import Report, Row, Timing
 from benchduet.render import units
+from benchduet.render.classic import metric_of
 
 DEFAULT_COLUMNS = ("name", "max", "mean", "ops")
 _HEADINGS = {
@@ -40,11 +41,14 @@ class Column:
         return units.classic_seconds(value) if classic else units.seconds(value)
 
 
-def choose_columns(names: Sequence[str] | None, *, compared: bool) -> list[Column]:
+def choose_columns(report: Report, names: Sequence[str] | None = None) -> list[Column]:
     """The name always comes first: a row is of no use without it."""
     keys = [name.strip().lower() for name in names or () if name.strip()] or DEFAULT_COLUMNS
     for key in keys:
         if key not in _HEADINGS:
             raise BenchduetError(f"{key!r} is not a column. Choose from {', '.join(_HEADINGS)}.")
     columns = [Column(key, _HEADINGS[key]) for key in dict.fromkeys(("name", *keys))]
-    return [*columns, Column("ops", "Ops on Repo `HEAD`", "base")] if compared else columns
+    if report.method == "single":
+        return columns
+    metric = metric_of(report)[0]
+    return [*columns, Column(metric, f"{_HEADINGS[metric]} on Repo `HEAD`", "base")]

@@ -14,6 +14,7 @@ from benchduet.render.text import INVISIBLE, clip, plain, split_code
 
 NAME_LENGTH = 200
 SENTENCE_LENGTH = 1000
+_BLOCK_LENGTH = 4000
 
 _ORDINARY = re.compile(r"[\w\s.,;:!?%()'\"+=/±×·–—…‘’“”≥≤≈→°-]*")
 _SPECIAL = re.compile(
@@ -63,7 +64,7 @@ def cell(text: object) -> Markup:
 
 def fenced(text: str, language: str = "text") -> Markup:
     """A code block, to be put at the start of a line."""
-    body = _inert("\n".join(plain(line) for line in text.splitlines()))
+    body = _inert("\n".join(plain(line) for line in clip(text, _BLOCK_LENGTH).splitlines()))
     fence = "`" * max(3, _longest_run(body) + 1)
     return Markup(f"{fence}{language}\n{body}\n{fence}")
 

@@ -139,11 +139,12 @@ def _finding(kind: str, rows: list[Row], label: Callable[[Row], str]) -> Finding
 def _describe(kind: str, rows: list[Row]) -> tuple[str, str]:
     first, last = rows[0], rows[-1]
     if kind in ("slower", "faster"):
-        ends = (first.ratio, last.ratio) if first.ratio and last.ratio else None
+        if not units.usable(first.ratio):
+            return kind.title(), ""
+        spread = units.amount(first.ratio) != units.amount(last.ratio)
         interval = units.span(first.interval, worded=False)
-        whose = "95% interval" if len(rows) == 1 else "95% interval of the largest"
-        headline = units.span(ends) or ("Worsened" if kind == "slower" else "Improved")
-        return headline, interval and f"{whose}: {interval}"
+        headline = f"{'Up to ' if spread else ''}{units.change(first.ratio)}"
+        return headline, interval and f"95% interval {interval}"
     if "memory" in kind and first.memory:
         amount = f"{'Up to ' if len(rows) > 1 else ''}{units.size(_growth(first))}"
         peak = f"peak {units.size(first.memory.head)}, was {units.size(first.memory.base)}"

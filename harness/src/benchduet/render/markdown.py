@@ -3,13 +3,16 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from markupsafe import Markup
 
+from benchduet.compare.classic import as_classic
 from benchduet.errors import BenchduetError
 from benchduet.model import Evidence, Report, Verdict
 from benchduet.render import links, templates
+from benchduet.render.classic import classic_change, is_classic
 from benchduet.render.columns import choose_columns
 from benchduet.render.findings import Finding, find, labels_of
 from benchduet.render.footer import footer_of
@@ -52,6 +55,9 @@ def render_markdown(
     """`limit` is held in UTF-8 bytes, so it holds however a server counts characters."""
     if style not in STYLES:
         raise BenchduetError(f"{style!r} is not a style. Choose {' or '.join(STYLES)}.")
+    if style == "classic":
+        report = as_classic(report)
+    style = "classic" if is_classic(report, style) else style
     comment = _Comment(report, style, template, details_url, columns)
     if limit is None:
         return comment.write(_UNLIMITED, comment.rows)
@@ -61,6 +67,11 @@ def render_markdown(
         if text is not None:
             return text
     return _cut(comment.write(_ROOMS[0] if template else _ROOMS[-1], most * bool(template)), limit)
+
+
+def check_markdown_template(template: Path) -> None:
+    given = _Comment(Report(title=""), "default", template, None, None).given(_UNLIMITED, 0)
+    templates.check(templates.markdown_environment(), template, given)
 
 
 def _fullest(write: Callable[[Room, int], str], room: Room, most: int, limit: int) -> str | None:
@@ -100,13 +111,13 @@ class _Comment:
         self.rows = len(self._rows)
         self._ranked = sorted(range(self.rows), key=lambda index: importance(self._rows[index]))
         self._findings, self._summary = find(report), summary_of(report)
-        self._columns = choose_columns(columns, compared=self._summary.compared)
+        self._columns = choose_columns(report, columns)
         self._cells: dict[int, tuple[str, ...]] = {}
 
         def line_url(evidence: Evidence) -> Markup:
             return Markup(links.line_url(report, evidence) or "")
 
-        self._given = {
+        self._given: dict[str, object] = {
             "report": report,
             "summary": self._summary,
             "columns": self._columns,
@@ -114,15 +125,20 @@ class _Comment:
             "details_url": Markup(links.web_url(details_url) or ""),
             "line_url": line_url,
             "label": self._label,
+            "classic_change": partial(classic_change, report),
         }
 
     def write(self, room: Room, rows: int) -> str:
+        text = templates.fill(self._template, self.given(room, rows), self._own)
+        return defuse(text).strip("\n") + "\n"
+
+    def given(self, room: Room, rows: int) -> dict[str, object]:
         findings, more = self._choose(room)
         lines = self._lines(self._ranked[:rows])
         explained = {id(finding.rows[0]) for finding in findings if not self._classic}
         explained |= {id(row) for f in findings if f.kind == "failed" for row in f.rows}
         dropped = [self._rows[index] for index in self._ranked[rows:]]
-        given = {
+        return self._given | {
             "notices": self._summary.notices[: room.notices],
             "more_notices": len(self._summary.notices[room.notices :]),
             "findings": findings,
@@ -137,8 +153,6 @@ class _Comment:
             "left_out_unchanged": sum(row.verdict is Verdict.UNCHANGED for row in dropped),
             "brief": not room.findings,
         }
-        text = templates.fill(self._template, self._given | given, self._own)
-        return defuse(text).strip("\n") + "\n"
 
     def _choose(self, room: Room) -> tuple[list[Finding], dict[str, int]]:
         """The findings that have room, and the number of rows in the others, by kind."""

@@ -58,14 +58,6 @@ def memory_change(row: Row) -> str:
     return f"{units.size(abs(memory.head - memory.base))} {word} memory"
 
 
-def classic_change(row: Row) -> tuple[str, int]:
-    """The change in ops, signed, and its colour: 1 for green, -1 for red, 0 for none."""
-    if not (row.ratio and units.usable(row.ratio)):
-        return "", 0
-    percent = (1 / row.ratio - 1) * 100
-    return f"{percent:+.2f}", 0 if abs(percent) < 0.01 else 1 if percent > 0 else -1
-
-
 def gather_notes(labelled: Iterable[tuple[str, Row]]) -> list[Note]:
     """Each note once, with the rows that carry it."""
     labels = defaultdict(list)

@@ -1,11 +1,14 @@
 """Loads the report's templates, shipped or the user's, with their filters."""
 
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from enum import Enum
 from pathlib import Path
 from typing import Any
 
 import jinja2
+from jinja2 import meta, nodes
+from markupsafe import Markup
 
 from benchduet.errors import BenchduetError
 from benchduet.render import escape, links, table, text, units
@@ -14,16 +17,17 @@ from benchduet.render.environment import environment
 _FILTERS: dict[str, Any] = {
     "amount": units.amount,
     "change": units.change,
-    "classic_change": table.classic_change,
     "counted": text.counted,
     "direction": units.direction,
     "memory_change": table.memory_change,
     "ops": units.ops,
     "place": links.place,
     "seconds": units.seconds,
+    "quantity": units.quantity,
     "size": units.size,
     "span": units.span,
     "sparkline": units.sparkline,
+    "split_code": text.split_code,
 }
 _MARKDOWN_FILTERS: dict[str, Any] = {
     "bare_name": escape.bare_name,
@@ -46,9 +50,17 @@ def html_environment() -> jinja2.Environment:
     made = environment()
     made.autoescape = True
     made.filters.update(_FILTERS)
-    made.filters.update(plain=text.plain, split_code=text.split_code)
+    made.finalize = _printable
     made.tests["flagged"] = table.is_flagged
     return made
+
+
+def _printable(value: object) -> object:
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return "\n".join(map(text.plain, value.split("\n")))
+    return "" if value is None else value
 
 
 def load(made: jinja2.Environment, shipped: str, own: Path | None) -> jinja2.Template:
@@ -65,6 +77,20 @@ def load(made: jinja2.Environment, shipped: str, own: Path | None) -> jinja2.Tem
         cause = str(error.message).rstrip(".")
         raise BenchduetError(f"--template {own}, line {error.lineno}: {cause}. {_GUIDE}") from error
     return made.template_class.from_code(made, program, made.make_globals(None))
+
+
+def check(made: jinja2.Environment, own: Path, given: Iterable[str]) -> None:
+    """Finds what can be found without a report: bad syntax, and names that are never given."""
+    load(made, "", own)
+    tree = made.parse(own.read_text(encoding="utf-8-sig"))
+    assigned = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"}
+    assigned |= {macro.name for macro in tree.find_all(nodes.Macro)}
+    unknown = meta.find_undeclared_variables(tree) - assigned - set(given)
+    for name in tree.find_all(nodes.Name):
+        if name.name in unknown:
+            raise BenchduetError(
+                f"--template {own}, line {name.lineno}: {name.name!r} is undefined. {_GUIDE}"
+            )
 
 
 def fill(template: jinja2.Template, given: Mapping[str, object], own: Path | None) -> str:

@@ -1,7 +1,7 @@
 """A report for a terminal or a log: the table first, so that the answer is what stays in view."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from rich.cells import cell_len
 from rich.console import Console, RenderableType
@@ -11,11 +11,12 @@ from rich.text import Text
 
 from benchduet.model import Report, Row, Status, Verdict
 from benchduet.render import links, units
+from benchduet.render.classic import classic_change, is_classic
 from benchduet.render.columns import choose_columns
 from benchduet.render.findings import Finding, find, labels_of
 from benchduet.render.footer import Footer, Version, footer_of
 from benchduet.render.summary import Summary, listed_rows, summary_of
-from benchduet.render.table import classic_change, gather_notes, is_flagged, memory_change
+from benchduet.render.table import gather_notes, is_flagged, memory_change
 from benchduet.render.text import clip, counted, defuse, plain, split_code
 
 _STYLES = {
@@ -44,7 +45,12 @@ _FINDINGS = 30
 
 
 def render_terminal(
-    report: Report, *, width: int = 100, colour: bool = False, style: str = "default"
+    report: Report,
+    *,
+    width: int = 100,
+    colour: bool = False,
+    style: str = "default",
+    columns: Sequence[str] | None = None,
 ) -> str:
     written = io.StringIO()
     console = Console(
@@ -57,9 +63,10 @@ def render_terminal(
         force_jupyter=False,
     )
     summary, findings = summary_of(report), find(report)
-    footer, classic = footer_of(report, findings), style == "classic"
+    footer, classic = footer_of(report, findings), is_classic(report, style)
     # Names are never cut or folded, so that they can be searched for and copied.
-    console.print(Text("\n").join(_table(report, summary, console.width, classic)), soft_wrap=True)
+    for line in _table(report, summary, columns, console.width, classic):
+        console.print(line, soft_wrap=True)
     for block in _conclusion(report, summary, [] if classic else findings, footer):
         console.print(block)
     if footer.command and not classic:
@@ -69,13 +76,15 @@ def render_terminal(
     return defuse("".join(f"{line.rstrip()}\n" for line in lines))
 
 
-def _table(report: Report, summary: Summary, width: int, classic: bool) -> Iterator[Text]:
+def _table(
+    report: Report, summary: Summary, columns: Sequence[str] | None, width: int, classic: bool
+) -> Iterator[Text]:
     rows, label = listed_rows(report), labels_of(report)
     if not rows:
         return
-    headings, figures = _figures(rows, summary.compared, classic)
+    headings, figures = _figures(report, rows, columns, classic)
     sizes = [max(map(cell_len, column)) for column in zip(headings, *figures, strict=True)]
-    changes = [_change(row, classic) if summary.compared else Text() for row in rows]
+    changes = [_change(report, row, classic) if summary.compared else Text() for row in rows]
     names = [plain(clip(label(row), _LONGEST_TEXT)) for row in rows]
     rest = sum(sizes) + len(_GAP) * (len(sizes) + 1) + max(6, *(c.cell_len for c in changes))
     room = min(max(4, *map(cell_len, names)), max(width - rest, _NARROWEST_NAME))
@@ -98,24 +107,26 @@ def _table(report: Report, summary: Summary, width: int, classic: bool) -> Itera
             yield Text(f"{symbol} {memory_change(row)}".rjust(min(width, room + rest)), style)
 
 
-def _figures(rows: list[Row], compared: bool, classic: bool) -> tuple[list[str], list[list[str]]]:
-    if compared and not classic:
+def _figures(
+    report: Report, rows: list[Row], names: Sequence[str] | None, classic: bool
+) -> tuple[list[str], list[list[str]]]:
+    if not (classic or names or report.method == "single"):
         means = [[units.seconds(t and t.mean) for t in (row.base, row.head)] for row in rows]
         return ["Base", "Head"], means
-    columns = choose_columns(None, compared=compared)[1:]
-    headings = ["Base ops" if column.side == "base" else column.heading for column in columns]
+    columns = choose_columns(report, names)[1:]
+    headings = [
+        f"Base {column.key}" if column.side == "base" else column.heading for column in columns
+    ]
     return headings, [[column.show(row, classic=classic) for column in columns] for row in rows]
 
 
-def _change(row: Row, classic: bool) -> Text:
+def _change(report: Report, row: Row, classic: bool) -> Text:
     symbol, style = _STYLES[row.verdict]
-    figure, sign = classic_change(row)
+    figure, sign = classic_change(report, row)
     if classic and figure:
         return Text(f"{figure}%", style if is_flagged(row) else ("", "green", "red")[sign])
-    if figure and (is_flagged(row) or row.verdict is Verdict.UNCHANGED):
-        if row.verdict is Verdict.UNCHANGED:
-            return Text(f"{symbol} unchanged", style)
-        return Text(f"{symbol} {units.change(row.ratio)}", style)
+    if units.usable(row.ratio) and is_flagged(row):
+        return Text(f"{'✓' if row.accepted else symbol} {units.change(row.ratio)}", style)
     return Text(f"{symbol} {row.verdict.value}", style)
 
 
@@ -167,7 +178,8 @@ def _counts(summary: Summary) -> Text:
         text += Text.assemble(" Worsened: ", (str(summary.worsened), "bold red"), ".")
     if summary.accepted:
         text += f" Of those, accepted: {summary.accepted}."
-    return text + "".join(f" {word}: {number}." for word, number in summary.others)
+    others = " ".join(f"{word}: {number}." for word, number in summary.others)
+    return text + f"\n{others}" if others else text
 
 
 def _finding(finding: Finding) -> Iterator[RenderableType]:
@@ -189,7 +201,7 @@ def _finding(finding: Finding) -> Iterator[RenderableType]:
         lines.append(_sentence(evidence.text))
         if evidence.file and (evidence.touched or evidence.file not in evidence.text):
             place = plain(clip(links.place(evidence), 200))
-            lines[-1].append(f" · {'changed in ' if evidence.touched else ''}{place}", "dim")
+            lines[-1].append(f" {'Changed in' if evidence.touched else 'In'} {place}", "dim")
     lines += map(_sentence, finding.notes)
     if finding.kind in ("slower", "faster") and (trend := units.sparkline(finding.rows[0].trend)):
         lines.append(Text(f"Its time before this change, oldest run first: {trend}"))

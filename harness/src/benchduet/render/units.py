@@ -46,6 +46,11 @@ def size(number: int) -> str:
     return _scaled(number, ((2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB")), 3)
 
 
+def quantity(number: float, unit: str | None) -> str:
+    """A figure of a profile: a time, or a count."""
+    return seconds(number, 3) if unit == "seconds" else f"{number:.6g} {unit or ''}".strip()
+
+
 def classic_seconds(number: float | None) -> str:
     if number is None or not (number == 0 or usable(number)):
         return MISSING
