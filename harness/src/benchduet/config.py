@@ -22,7 +22,7 @@ else:
 MAX_BYTES = 4 << 20
 
 _Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
-_Percent = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
+_Percent = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
 _AMOUNT = r"(\d{1,9}(?:\.\d+)?)\s*"
 _EXPECTED = {
@@ -30,8 +30,8 @@ _EXPECTED = {
     "pytest-args": 'a list of arguments, such as ["--ignore", "slow"]',
     "dependency-files": 'a list of paths, such as ["requirements.txt"]',
     "env": 'a table of names and texts, such as { MODE = "fast" }',
-    "threshold": "a number of percent above 0, such as 5",
-    "up-to": "a number of percent above 0, such as 20",
+    "threshold": "a number of percent, 0 or more, such as 5",
+    "up-to": "a number of percent, 0 or more, such as 20",
     "until": "a date, such as 2027-03-01",
     "budget": 'a time, such as "20m"',
     "timeout": 'a time, such as "10m"',
@@ -155,11 +155,16 @@ def _toml(data: bytes, origin: str) -> dict[str, Any]:
         text = data.decode(json.detect_encoding(data))  # By its mark or its zero bytes, as JSON.
     except UnicodeDecodeError:  # What Windows calls ANSI.
         text = data.decode("cp1252", "replace")
+    text = re.sub(r"\r(?:\r?\n)?", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
     try:
-        return tomllib.loads(re.sub(r"\r\r?\n?", "\n", text.lstrip("\ufeff").rstrip("\x1a")))
-    except (ValueError, RecursionError) as error:
-        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
-        raise BenchduetError(f"{origin} is not valid TOML: {cause}. Correct it.") from error
+        return tomllib.loads(text)
+    except RecursionError as error:
+        raise BenchduetError(f"{origin} is nested too deeply. Flatten it.") from error
+    except ValueError as error:
+        # Escapes show a pasted no-break space or curly quote for what it is.
+        found = re.search(r"at line (\d+)", str(error))
+        line = ": " + ascii(text.split("\n")[int(found[1]) - 1][:120]) if found else ""
+        raise BenchduetError(f"{origin} is not valid TOML: {error}{line}. Correct it.") from error
 
 
 def _loosened(table: dict[str, Any]) -> dict[str, Any]:

@@ -55,7 +55,7 @@ def strength(drift: Drift, base_runs: int, head_runs: int) -> list[str]:
         return [
             f"These are saved runs, {base_runs} of the base and {head_runs} of the head. A typical "
             f"benchmark varies by {_percent(math.sqrt(drift.run_variance))} between them. A "
-            f"machine that changed speed between the sides looks like a change in the code; {remedy}"
+            f"machine that changed speed between the sides looks like a change in code. {remedy}"
         ]
     opening = "Two saved runs are weak evidence: each is one process, at a different time."
     if drift.spread is None:

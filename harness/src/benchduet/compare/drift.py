@@ -19,6 +19,7 @@ _ALPHA = 0.05
 _TAIL = 8  # Degrees of freedom at most: drift comes in bursts, so its tails are not normal.
 _MAD_EFFICIENCY = 0.37
 _BORROWED = 4  # Degrees of freedom that a row's variance takes from the other rows.
+_MANY_ROUNDS = 10
 _WIDEST = math.log(1e6)
 
 Runs = Sequence[Timing]
@@ -56,9 +57,11 @@ class Decision:
 
 
 def critical_t(alpha: float, freedom: float) -> float:
-    """Student's two-sided quantile, by Wallace's approximation (1959). It errs on the wide side."""
+    """Student's two-sided quantile, by Wallace's approximation, which is wide in the far tail."""
     if freedom == 1:
         return 1 / math.tan(math.pi * alpha / 2)
+    if freedom == 2:
+        return (1 - alpha) * math.sqrt(2 / (alpha * (2 - alpha)))
     z = -NormalDist().inv_cdf(alpha / 2) * (8 * freedom + 3) / (8 * freedom + 1)
     return math.sqrt(freedom * math.expm1(z * z / freedom))
 
@@ -115,8 +118,11 @@ def decide(base: Runs, head: Runs, drift: Drift, threshold: float) -> Decision:
             "difference; a paired run would tell whether it comes back."
         )
         return decided(Verdict.INCONCLUSIVE, note)
-    below, above = _errors(base, head, drift, _ALPHA / max(drift.rows, 1))
-    if abs(math.log(ratio)) > (below if ratio > 1 else above):
+    alpha = _ALPHA / max(drift.rows, 1)
+    below, above = _errors(base, head, drift, alpha)
+    size = abs(math.log(ratio))
+    shifted = min(size, _shift_of_every_round(slower, faster)) > drift.bound(alpha) + limit
+    if shifted or size > (below if ratio > 1 else above):
         return decided(Verdict.WORSENED if ratio > 1 else Verdict.IMPROVED)
     return decided(Verdict.INCONCLUSIVE, "Noise can explain this much; a paired run would tell.")
 
@@ -131,8 +137,9 @@ def _errors(base: Runs, head: Runs, drift: Drift, alpha: float) -> tuple[float, 
         inner = median(_inner_error(run) for run in (*base, *head)) ** 2
         error = math.sqrt(max(own, blended, inner) * (1 / len(base) + 1 / len(head)))
         return (min(_WIDEST, critical_t(alpha, freedom + borrowed) * error),) * 2
-    base_below, base_above = _inner_errors(base[0], alpha)
-    head_below, head_above = _inner_errors(head[0], alpha)
+    # A side that saved only its mean is taken to be as unsteady as the other.
+    base_below, base_above = _inner_errors(base[0] if _has_spread(base[0]) else head[0], alpha)
+    head_below, head_above = _inner_errors(head[0] if _has_spread(head[0]) else base[0], alpha)
     between = drift.bound(alpha)
     return (
         min(_WIDEST, math.hypot(between, head_below, base_above)),
@@ -140,15 +147,35 @@ def _errors(base: Runs, head: Runs, drift: Drift, alpha: float) -> tuple[float, 
     )
 
 
+def _has_spread(run: Timing) -> bool:
+    return run.stddev is not None or run.max is not None
+
+
+def _rounds(run: Timing) -> float:
+    """Where they were not saved: pytest-benchmark's default of one second, and five at least."""
+    return run.rounds or max(5, 1 / run.mean)
+
+
 def _inner_error(run: Timing) -> float:
-    return run.stddev / run.mean / math.sqrt(run.rounds) if run.stddev and run.rounds else 0.0
+    """The mean's relative standard error, or else what the slowest round alone adds to it."""
+    if run.stddev is not None:
+        return run.stddev / run.mean / math.sqrt(_rounds(run))
+    return max(0, (run.max or 0) / run.mean - 1) / _rounds(run)
 
 
 def _inner_errors(run: Timing, alpha: float) -> tuple[float, float]:
     """A few stalls can raise a mean manyfold, so the truth may lie much further below it."""
-    error = critical_t(alpha, max((run.rounds or 0) - 1, 1)) * _inner_error(run)
+    error = critical_t(alpha, max(_rounds(run) - 1, 2)) * _inner_error(run)
     fastest = min(0.5, (run.min or run.mean / 100) / run.mean)
     return -math.log(max(1 - error, fastest)), math.log1p(error)
+
+
+def _shift_of_every_round(slower: Runs, faster: Runs) -> float:
+    """The fastest slow round against the typical fast one, which stalls leave alone."""
+    slow, fast = slower[0], faster[0]
+    if len(slower) + len(faster) > 2 or min(slow.rounds or 0, fast.rounds or 0) < _MANY_ROUNDS:
+        return 0.0
+    return math.log(slow.min / fast.median) if slow.min and fast.median else 0.0
 
 
 def _stalled(runs: Runs, limit: float) -> bool:
@@ -156,8 +183,7 @@ def _stalled(runs: Runs, limit: float) -> bool:
     run = runs[0]
     if len(runs) > 1 or not run.max or run.max < 2 * run.mean:
         return False
-    # pytest-benchmark's defaults are one second, and five rounds at least.
-    rounds = run.rounds or max(5, 1 / run.mean)
+    rounds = _rounds(run)
     return rounds > 1 and (run.mean * rounds - run.max) / (rounds - 1) <= limit
 
 

@@ -55,21 +55,25 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 def strict_json(data: bytes, origin: str, limit: int) -> bytes:
     """A JSON object, unpacked and in UTF-8, with null for the NaN that Python writes."""
+    return bytes(decode_document(data, origin, limit, msgspec.Raw))
+
+
+def decode_document(data: bytes, origin: str, limit: int, kind: type[_T]) -> _T:
+    """The same, decoded in one pass. Raises msgspec's ValidationError if it is not a `kind`."""
     if len(data) > limit:
         raise _too_large(origin, limit)
     if data.startswith(_GZIP):
         data = _unpack(data, origin, limit)
-    for magic, kind in _ARCHIVES.items():
+    for magic, archive in _ARCHIVES.items():
         if data.startswith(magic):
-            raise BenchduetError(f"{origin} is a {kind} archive, not JSON. Unpack it first.")
+            raise BenchduetError(f"{origin} is a {archive} archive, not JSON. Unpack it first.")
     data = _as_utf8(data)
     _check_start(data, origin)
     _check_shape(data, origin)
     try:
-        msgspec.json.decode(data, type=msgspec.Raw)
+        return msgspec.json.decode(data, type=kind)
     except msgspec.DecodeError:
-        return _mended(data, origin)
-    return data
+        return msgspec.json.decode(_mended(data, origin), type=kind)
 
 
 def decode_or(raw: bytes | msgspec.Raw, kind: type[_T], otherwise: _T) -> _T:

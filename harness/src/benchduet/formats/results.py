@@ -10,17 +10,39 @@ from typing import Any
 import msgspec
 
 from benchduet.errors import BenchduetError
-from benchduet.formats.document import MIB, check_rows, decode_or, read_bytes, strict_json
+from benchduet.formats.document import MIB, check_rows, decode_document, decode_or, read_bytes
 from benchduet.formats.timings import read_timing
 from benchduet.model import Machine, Side, Timing
 
 MAX_BYTES = 512 * MIB
 MAX_EXTRA_INFO = 64 * 1024
+MAX_SAMPLED_ROWS = 2_000
+"""Samples only serve to draw distributions, and with more rows would swell the report."""
 
 _Fields = dict[str, msgspec.Raw]
 _ABSENT = msgspec.Raw()
 _REMEDY = "Name a file that `pytest --benchmark-json FILE` or `--benchmark-save` wrote."
 _GPU_NAME = re.compile(r"(?<![a-z])(?<!no[-_])(?:gpu|cuda)(?![a-z])", re.IGNORECASE)
+
+
+_Other = list[msgspec.Raw] | str | float | bool | None
+"""Whatever may stand where an object should, so that one bad row does not stop the decoder."""
+
+
+class _Entry(msgspec.Struct):
+    name: msgspec.Raw = _ABSENT
+    fullname: msgspec.Raw = _ABSENT
+    group: msgspec.Raw = _ABSENT
+    extra_info: msgspec.Raw = _ABSENT
+    stats: _Fields | _Other = None
+
+
+class _Document(msgspec.Struct):
+    benchmarks: list[_Entry | _Other] | None = None
+    machine_info: msgspec.Raw = _ABSENT
+    commit_info: msgspec.Raw = _ABSENT
+    datetime: msgspec.Raw = _ABSENT
+    format_version: msgspec.Raw = _ABSENT
 
 
 class NotAResultError(BenchduetError):
@@ -55,7 +77,9 @@ class Result:
 def read_results(path: Path) -> list[Result]:
     """The run in a file, or those in a folder and below it, oldest first."""
     if not path.is_dir():
-        return [decode_result(read_bytes(path, MAX_BYTES), str(path), path.name)]
+        # Reports get posted, so they say nothing of where on the machine a file lay.
+        label = path.name if path.anchor or ".." in path.parts else path.as_posix()
+        return [decode_result(read_bytes(path, MAX_BYTES), str(path), label)]
     results, faults = [], []
     folder = Path(path.resolve().name)
     for file in result_files(path):
@@ -88,15 +112,18 @@ def result_files(folder: Path) -> list[Path]:
 
 def decode_result(data: bytes, origin: str, label: str) -> Result:
     """`origin` names the file in errors, and `label` in reports, which others will read."""
-    document = msgspec.json.decode(strict_json(data, origin, MAX_BYTES), type=_Fields)
-    if "format_version" in document and "machine_info" not in document:
+    try:
+        document = decode_document(data, origin, MAX_BYTES, _Document)
+    except msgspec.ValidationError:
+        document = _Document()
+    if document.format_version and not document.machine_info:
         raise NotAResultError(
             f"{origin} is a benchduet report, not a pytest-benchmark result. "
             "It is already judged: show it with `benchduet report`."
         )
-    benchmarks, notices = _benchmarks(document, origin, label)
-    machine = decode_or(document.get("machine_info", _ABSENT), _Fields, {})
-    commit = decode_or(document.get("commit_info", _ABSENT), _Fields, {})
+    benchmarks, notices = _benchmarks(document.benchmarks, origin, label)
+    machine = decode_or(document.machine_info, _Fields, {})
+    commit = decode_or(document.commit_info, _Fields, {})
     revision = _text(commit, "id") or ""  # Outside a repository it is "unversioned" or "unknown".
     side = Side(
         label=label.encode(errors="replace").decode(),
@@ -107,9 +134,9 @@ def decode_result(data: bytes, origin: str, label: str) -> Result:
     )
     return Result(
         side=side,
-        started=_utc(_text(document, "datetime")),
+        started=_utc(decode_or(document.datetime, str, "")),
         # pytest-benchmark records no device, and a machine with a card also runs CPU jobs.
-        device="cuda" if _GPU_NAME.search(label) else "cpu",
+        device="cuda" if _GPU_NAME.search(label.rpartition("/")[2]) else "cpu",
         benchmarks=benchmarks,
         architecture=_text(machine, "machine"),
         notices=notices,
@@ -117,26 +144,24 @@ def decode_result(data: bytes, origin: str, label: str) -> Result:
 
 
 def _benchmarks(
-    document: _Fields, origin: str, label: str
+    rows: list[_Entry | _Other] | None, origin: str, label: str
 ) -> tuple[tuple[Measured, ...], tuple[str, ...]]:
-    try:
-        rows = msgspec.json.decode(document["benchmarks"], type=list[msgspec.Raw])
-    except (KeyError, msgspec.ValidationError) as error:
+    if rows is None:
         raise BenchduetError(
             f'{origin} is not a pytest-benchmark result: it has no "benchmarks" list. {_REMEDY}'
-        ) from error
+        )
     if not rows:
         raise BenchduetError(
             f"{origin} holds no benchmarks. Check that the run which wrote it selected some, "
             "without --benchmark-disable, --benchmark-skip or xdist."
         )
     check_rows(len(rows), origin)
+    samples = len(rows) <= MAX_SAMPLED_ROWS
     named: list[Measured] = []
     ours = False  # Google Benchmark, pyperf and others have a "benchmarks" list too.
     for row in rows:
-        fields = decode_or(row, _Fields, {})
-        if measured := _measured(fields):
-            ours = ours or "fullname" in fields or measured.timing is not None
+        if isinstance(row, _Entry) and (measured := _measured(row, samples=samples)):
+            ours = ours or bool(row.fullname or measured.timing)
             named.append(measured)
     if not ours:
         raise BenchduetError(
@@ -149,17 +174,19 @@ def _benchmarks(
     return _without_duplicates(named), tuple(notices)
 
 
-def _measured(fields: _Fields) -> Measured | None:
-    id = _text(fields, "fullname") or _text(fields, "name")
-    if id is None:
+def _measured(entry: _Entry, *, samples: bool) -> Measured | None:
+    name = decode_or(entry.name, str, "")
+    id = decode_or(entry.fullname, str, "") or name
+    if not id:
         return None
-    timing, problem = read_timing(decode_or(fields.get("stats", _ABSENT), _Fields, {}))
-    extra = fields.get("extra_info", _ABSENT)
+    stats = entry.stats if isinstance(entry.stats, dict) else {}
+    timing, problem = read_timing(stats, samples=samples)
+    extra = entry.extra_info
     test, bracket, parameters = id.partition("[")
     return Measured(
         id=id,
-        name=_text(fields, "name") or test.rpartition("::")[2] + bracket + parameters,
-        group=_text(fields, "group"),
+        name=name or test.rpartition("::")[2] + bracket + parameters,
+        group=decode_or(entry.group, str, "") or None,
         extra_info=decode_or(extra, dict[str, Any], {}) if len(extra) <= MAX_EXTRA_INFO else {},
         timing=timing,
         problem=problem,

@@ -1,4 +1,4 @@
-"""Derives the report's JSON Schema from the model. Run as a module, it rewrites the shipped file."""
+"""Derives the report's JSON Schema from the model. Run as a module, it rewrites the file."""
 
 import json
 from pathlib import Path

@@ -12,12 +12,14 @@ SHORTEST = 1e-15
 LONGEST = 1e9
 """No timer gives seconds outside these, and between them no ratio or square overflows."""
 
-_SAMPLES = 200
-_NUMBER = re.compile(rb"[\[,]\s*([\d.eE+-]+)")
+_SAMPLES = 128
+_NUMBER = re.compile(rb"[\[,]\s*(\d+(?:\.\d+)?(?:[eE][+-]?\d+)?)")
 _ABSENT = msgspec.Raw()
 
 
-def read_timing(stats: dict[str, msgspec.Raw]) -> tuple[Timing | None, str | None]:
+def read_timing(
+    stats: dict[str, msgspec.Raw], *, samples: bool
+) -> tuple[Timing | None, str | None]:
     """The timing, or else what is wrong with it."""
     if not stats:
         return None, "it has no statistics"
@@ -47,7 +49,7 @@ def read_timing(stats: dict[str, msgspec.Raw]) -> tuple[Timing | None, str | Non
         stddev=number("stddev", 0),
         rounds=count("rounds"),
         iterations=count("iterations"),
-        samples=_thinned(stats.get("data", _ABSENT)),
+        samples=_thinned(stats.get("data", _ABSENT)) if samples else (),
     )
     return timing, None
 
@@ -56,13 +58,9 @@ def _thinned(raw: msgspec.Raw) -> tuple[float, ...]:
     """Picks samples at even steps through the text: parsing them all is most of a file's cost."""
     text = memoryview(raw)
     samples: list[float] = []
-    position = 0
-    # Under 4 kB is about as many samples as are kept, so every one is read.
-    step = len(text) // _SAMPLES if len(text) > 20 * _SAMPLES else 0
-    while len(samples) < 2 * _SAMPLES and (found := _NUMBER.search(text, position)):
-        position = max(found.end(), position + step)
-        try:
-            samples.append(float(found[1]))
-        except ValueError:
-            return ()
-    return tuple(sample for sample in samples if SHORTEST <= sample <= LONGEST)
+    position, step = 0, len(text) // _SAMPLES + 1
+    while found := _NUMBER.search(text, position):
+        position = found.start() + step
+        if SHORTEST <= (sample := float(found[1])) <= LONGEST:
+            samples.append(sample)
+    return tuple(samples)
