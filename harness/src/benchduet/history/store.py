@@ -54,6 +54,15 @@ def add_run(store: Path, run: Run, reach: Reach | None = None) -> bool:
     return True
 
 
+def require_store(store: Path) -> None:
+    """An empty folder is a store, as a new data branch is. A mistyped path is not."""
+    if not store.is_dir():
+        raise BenchduetError(
+            f"There is no store at {store}. Name its folder with --store, or start one with "
+            "`benchduet history add FILE`."
+        )
+
+
 def read_store(store: Path, device: str | None = None, last: int | None = None) -> Contents:
     """Every readable run, or the `last` few of a device."""
     runs, damaged = [], []

@@ -1,0 +1,52 @@
+"""The store as a pandas DataFrame."""
+
+import os
+import warnings
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchduet.history.records import moment
+from benchduet.history.store import read_store, require_store
+from benchduet.history.timeline import timeline_of
+
+_NUMBERS = {
+    "seconds": "seconds",
+    "ratio": "ratios",
+    "ratio_low": "lows",
+    "ratio_high": "highs",
+    "duration": "durations",
+}
+
+
+def read_frame(store: str | os.PathLike[str]) -> pd.DataFrame:
+    require_store(Path(store))
+    contents = read_store(Path(store))
+    for sentence in contents.damaged:
+        warnings.warn(sentence, stacklevel=3)
+    timeline = timeline_of(contents.runs, {})
+    runs = timeline.runs
+    frame = pd.DataFrame(
+        {
+            "run": np.arange(len(runs)),
+            "commit": [run.head.commit for run in runs],
+            "dirty": np.array([run.head.dirty for run in runs], dtype=bool),
+            "base": [run.base and run.base.commit for run in runs],
+            "committed": pd.to_datetime(
+                pd.Series([moment(run.head.committed) for run in runs]), utc=True
+            ),
+            "started": pd.to_datetime(pd.Series([moment(run.started) for run in runs]), utc=True),
+            "device": [run.device for run in runs],
+            "machine": [timeline.machine_names[number] for number in timeline.machines],
+        }
+    )
+    frame = frame.loc[frame.index.repeat([len(run.ids) for run in runs])].reset_index(drop=True)
+    frame["id"] = [id for run in runs for id in run.ids]
+    frame["name"] = [run.name_of(id) for run in runs for id in run.ids]
+    for name, field in _NUMBERS.items():
+        columns = (getattr(run, field) or (None,) * len(run.ids) for run in runs)
+        frame[name] = np.array(list(chain.from_iterable(columns)), dtype=float)
+    frame["verdict"] = [word for run in runs for word in run.verdicts or (None,) * len(run.ids)]
+    return frame

@@ -1,0 +1,177 @@
+"""Finds where a series of log times changes level. Only runs of one group are ever compared.
+
+A group is a machine, or the anchor of paired runs. The search is binary segmentation over
+windows of several widths, with a level for each group in each segment.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from benchduet.history.noise import Floats, Ints, Noise, differences
+
+# In units of the noise's variance. `history_accuracy.py` measures what they give.
+_EVIDENCE = 11.0
+_PER_GROUP = 2.5
+_WITHOUT_ANY_ONE_RUN = 11.0
+_SPIKE = 4.0
+"""In deviations."""
+_WIDTHS = np.array([3, 8, 32, 1 << 30])[:, None]
+_ROUNDS = 5
+
+
+@dataclass(frozen=True)
+class Shift:
+    """A change of level between two indices of the series."""
+
+    before: int
+    after: int
+    size: float
+    groups: tuple[int, ...]
+    """Those that show it."""
+    still: tuple[int, ...] = ()
+    """Those that would have shown it and do not."""
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    shifts: tuple[Shift, ...]
+    kept: Ints
+    """The indices left without the odd runs."""
+
+
+def find_shifts(values: Floats, groups: Ints, noise: Noise) -> Segmentation:
+    scaled = values / noise.deviation
+    kept = np.flatnonzero(~_spikes(scaled, groups) & (np.bincount(groups)[groups] > 1))
+    # The second factor allows for a noise that is itself only estimated.
+    needed = (_EVIDENCE + 2 * np.log(max(len(kept), 1))) * (1 + 3 / max(noise.count, 3))
+    for attempt in range(_ROUNDS):
+        if len(kept) < 4:
+            break
+        levels = _Levels(scaled[kept], groups[kept])
+        edges = levels.settle(levels.split(needed), needed)
+        odd = levels.odd_runs(edges)
+        if any(odd) and attempt < _ROUNDS - 1:
+            kept = np.delete(kept, [index for found in odd for index in found])
+            continue
+        spans = zip(edges, edges[1:], edges[2:], odd, strict=False)
+        shifts = [levels.shift(a, k, b, kept, noise) for a, k, b, found in spans if not found]
+        return Segmentation(tuple(shifts), kept)
+    return Segmentation((), kept)
+
+
+def _spikes(scaled: Floats, groups: Ints) -> np.ndarray:
+    """Runs far from both neighbours in their group, unless an adjacent run agrees with them."""
+    back, ahead = differences(scaled, groups)
+    sign = (np.minimum(back, ahead) > _SPIKE) * 1 - (np.maximum(back, ahead) < -_SPIKE)
+    padded = np.pad(sign, 1)
+    alone: np.ndarray = (sign != 0) & (sign != padded[:-2]) & (sign != padded[2:])
+    return alone
+
+
+class _Levels:
+    """Running sums by group, so that any split's worth costs the same few operations."""
+
+    def __init__(self, values: Floats, groups: Ints) -> None:
+        self.labels, self.groups = np.unique(groups, return_inverse=True)
+        member = self.groups == np.arange(len(self.labels))[:, None]
+        self.values = values
+        self.counts = np.pad(np.cumsum(member, axis=1, dtype=float), ((0, 0), (1, 0)))
+        self.sums = np.pad(np.cumsum(member * values, axis=1), ((0, 0), (1, 0)))
+        gaps = np.nan_to_num(differences(values, self.groups)[0] ** 2 / 2, nan=1)
+        self.unrest = np.pad(np.cumsum(np.minimum(gaps, 9)), (1, 0))
+
+    def sides(self, a: Ints, k: Ints, b: Ints) -> tuple[Floats, Floats, Floats, Floats]:
+        """Each group's count and sum in [a, k), then in [k, b)."""
+        counts, sums = self.counts[:, k], self.sums[:, k]
+        return (
+            counts - self.counts[:, a],
+            sums - self.sums[:, a],
+            self.counts[:, b] - counts,
+            self.sums[:, b] - sums,
+        )
+
+    def worth(self, a: Ints, k: Ints, b: Ints) -> tuple[Floats, Floats]:
+        """The squared error that a split removes, and that less the price of more groups."""
+        weight, gap = _contrast(*self.sides(a, k, b))
+        gain = (weight * gap**2).sum(axis=0)
+        return gain, gain - _PER_GROUP * np.maximum((weight > 0).sum(axis=0) - 1, 0)
+
+    def split(self, needed: float) -> list[int]:
+        edges, pending = [0, len(self.values)], [(0, len(self.values))]
+        while pending:
+            a, b = pending.pop()
+            if b - a < 2:
+                continue
+            k = np.arange(a + 1, b)[None, :]
+            scores = self.worth(np.maximum(k - _WIDTHS, a), k, np.minimum(k + _WIDTHS, b))[1]
+            if scores.max() > needed:
+                cut = a + 1 + int(scores.max(axis=0).argmax())
+                edges.append(cut)
+                pending += [(a, cut), (cut, b)]
+        return sorted(edges)
+
+    def settle(self, edges: list[int], needed: float) -> list[int]:
+        """Moves each cut to its best place between its neighbours, and drops the weak ones."""
+        edges = self._relocate(edges)
+        while len(edges) > 2:
+            at = np.array(edges)
+            a, k, b = at[:-2], at[1:-1], at[2:]
+            # Where a stretch is noisier than the whole, it needs more evidence.
+            unrest = (self.unrest[b] - self.unrest[a]) / (b - a)
+            scores = self.worth(a, k, b)[1] / np.where(b - a >= 20, np.maximum(unrest, 1), 1)
+            if scores.min() > needed:
+                break
+            del edges[1 + int(scores.argmin())]
+        return self._relocate(edges)
+
+    def _relocate(self, edges: list[int]) -> list[int]:
+        for index in range(1, len(edges) - 1):
+            a, b = edges[index - 1], edges[index + 1]
+            gains = self.worth(np.array([a]), np.arange(a + 1, b), np.array([b]))[0]
+            edges[index] = a + 1 + int(gains.argmax())
+        return edges
+
+    def odd_runs(self, edges: list[int]) -> list[list[int]]:
+        """For each cut, the runs that alone make it: one, or two that are soon undone."""
+        odd, signs = [], []
+        for a, k, b in zip(edges, edges[1:], edges[2:], strict=False):
+            sides = self.sides(np.array([a]), np.array([k]), np.array([b]))
+            weight, gap = _contrast(*sides)
+            gains = (weight * gap**2)[:, 0]
+            signs.append((weight * gap).sum() > 0)
+            own, values, late = self.groups[a:b], self.values[a:b], np.arange(a, b) >= k
+            removed = ~late, ~late * values, late, late * values
+            weight, gap = _contrast(*(s[own, 0] - r for s, r in zip(sides, removed, strict=True)))
+            without = gains.sum() - gains[own] + weight * gap**2
+            odd.append([a + int(without.argmin())] if without.min() < _WITHOUT_ANY_ONE_RUN else [])
+        for index, (a, b) in enumerate(pairwise(edges[1:-1])):
+            if b - a <= 2 and signs[index] != signs[index + 1]:
+                odd[index] = odd[index + 1] = list(range(a, b))
+        return odd
+
+    def shift(self, a: int, k: int, b: int, kept: Ints, noise: Noise) -> Shift:
+        sides = self.sides(np.array([a]), np.array([k]), np.array([b]))
+        weight, gap = (column[:, 0] for column in _contrast(*sides))
+        along = gap * np.sign(gap[(weight * gap**2).argmax()])
+        typical = np.average(along[along > 0], weights=weight[along > 0])
+        moved = (along > typical / 2) | (along * np.sqrt(weight) > 4)
+        still = ~moved & ((typical - along) * np.sqrt(weight) > 4)
+        seen = a + np.flatnonzero(moved[self.groups[a:b]])
+        return Shift(
+            before=int(kept[seen[seen < k][-1]]),
+            after=int(kept[seen[seen >= k][0]]),
+            size=float(np.average(gap[moved], weights=weight[moved])) * noise.deviation,
+            groups=tuple(self.labels[moved].tolist()),
+            still=tuple(self.labels[still].tolist()),
+        )
+
+
+def _contrast(
+    left: Floats, left_sum: Floats, right: Floats, right_sum: Floats
+) -> tuple[Floats, Floats]:
+    """The weight and the size of the difference of two means; zero where a side is empty."""
+    weight = left * right / np.maximum(left + right, 1)
+    gap = right_sum / np.maximum(right, 1) - left_sum / np.maximum(left, 1)
+    return weight, gap * (weight > 0)
