@@ -15,7 +15,7 @@ Series = Sequence[float]
 COUNT_SHARE = 0.1
 TIME_SHARE = 0.3
 _TIME_FACTOR = 1.25
-_TIME_FACTOR_UNREPEATED = 2.0
+_TIME_FACTOR_UNSURE = 2.0
 _BYTES = 1 << 19
 
 
@@ -34,26 +34,32 @@ class Scale:
     """That change in the base's profiled seconds; 0 for a finding in memory alone."""
     drift: float
     """How much slower the machine ran during the head's profile."""
+    drift_is_known: bool = True
 
     def share(self, seconds: float) -> float:
         """Negative for a difference in the wrong direction."""
         return seconds / self.gap if self.gap else 0.0
 
-    def count_cost(self, base: Series, head: Series) -> float:
-        """Seconds in the calls that one side has more of, from each side's calls and seconds."""
+    def count_share(self, base: Series, head: Series) -> float:
+        """For the calls that one side has more of. Each gives its count and the seconds of one."""
         extra = head[0] - base[0]
-        if extra > 0:
-            return extra * head[1] / head[0] / self.drift
-        return extra * base[1] / base[0] if extra < 0 else 0.0
+        return self.share(extra * (head[1] / self.drift if extra > 0 else base[1]))
 
     def time_share(self, base: Series, head: Series) -> float:
         """0 unless every batch shows the change, both with and without allowing for drift."""
         slower = self.gap > 0
         low, high = (max(base), min(head)) if slower else (max(head), min(base))
         margin = max(1.0, self.drift if slower else 1 / self.drift)
-        factor = _TIME_FACTOR if min(len(base), len(head)) > 2 else _TIME_FACTOR_UNREPEATED
+        sure = self.drift_is_known and min(len(base), len(head)) > 2
+        factor = _TIME_FACTOR if sure else _TIME_FACTOR_UNSURE
         share = self.share(min(head) / self.drift - min(base))
         return share if high > low * margin * factor and share >= TIME_SHARE else 0.0
+
+
+def priced(calls: Series, seconds: Series) -> tuple[float, float]:
+    """The mean count, and the seconds of one call in the quickest batch."""
+    prices = [total / count for count, total in zip(calls, seconds, strict=True) if count]
+    return fmean(calls), min(prices, default=0.0)
 
 
 def counts_differ(base: Series, head: Series) -> bool:

@@ -1,7 +1,7 @@
 """From both sides' profiles of a finding to the differences that explain it, best first."""
 
 from collections.abc import Iterable, Mapping
-from statistics import fmean, median
+from statistics import median
 from typing import Any
 
 from benchduet.compare.clues import Clue, Scale, counts_differ
@@ -13,7 +13,7 @@ from benchduet.model import Evidence
 _MOST = 10
 _MOST_OF_A_KIND = 4
 _SAME_TIME = 0.02
-_FUNCTIONS_FOR_DRIFT = 8
+_ENOUGH_FOR_DRIFT = 8
 
 
 def explain(
@@ -25,13 +25,16 @@ def explain(
     sources: Sources,
 ) -> tuple[Evidence, ...]:
     """`ratio` is what the paired timing found, and `seconds` the base's time per call."""
+    if not base.get("functions") or not head.get("functions"):
+        return ()
     edits = Edits(sources)
-    scale = _scale(base.get("functions", {}), head.get("functions", {}), ratio, seconds)
+    scale = _python_scale(base.get("functions", {}), head.get("functions", {}), ratio)
     python = PythonClues(base, head, scale, edits)
     causes = _ranked(python.causes())
     compiled = _ranked(compile_clues(base, head, scale, edits))
-    # Operators are timed by a lighter profiler, so they are weighed against the true time.
-    plain = Scale(gap=(ratio - 1) * seconds if scale.gap else 0.0, drift=scale.drift)
+    # Operators have a lighter profiler, run later, so they are weighed against the true time.
+    drift = _drift(base.get("operators", {}), head.get("operators", {}), "total")
+    plain = Scale(_change(ratio) * seconds, drift or scale.drift, drift_is_known=drift is not None)
     operators = _ranked(operator_clues(base, head, plain))
     traffic = _ranked(cuda_clues(base, head, scale))
 
@@ -58,29 +61,28 @@ def _ranked(clues: Iterable[Clue]) -> list[Clue]:
     return order[:_MOST_OF_A_KIND]
 
 
-def _scale(base: Mapping[str, Any], head: Mapping[str, Any], ratio: float, seconds: float) -> Scale:
-    """The sides are profiled at different moments, when the machine's speed may differ.
+def _change(ratio: float) -> float:
+    return ratio - 1 if abs(ratio - 1) >= _SAME_TIME else 0.0
 
-    The functions that ran equally often tell by how much. With few of them, the paired timing
-    does: what it does not account for is put down to the machine.
-    """
+
+def _python_scale(base: Mapping[str, Any], head: Mapping[str, Any], ratio: float) -> Scale:
     was, now = (sum(min(each["own"]) for each in side.values()) for side in (base, head))
+    drift = _drift(base, head, "own")
+    # With few functions, what the paired timing does not account for is put down to the machine.
+    guess = now / was / ratio if was and now else 1.0
+    return Scale(_change(ratio) * was, drift or guess, drift_is_known=drift is not None)
+
+
+def _drift(base: Mapping[str, Any], head: Mapping[str, Any], time: str) -> float | None:
+    """How the machine's speed changed between the two profiles, by what ran equally often."""
     ratios = [
-        min(head[key]["own"]) / min(record["own"])
+        min(head[key][time]) / min(record[time])
         for key, record in base.items()
         if key in head
-        and min(record["own"]) > 0
-        and min(head[key]["own"]) > 0
+        and min(*record[time], *head[key][time]) > 0
         and not counts_differ(record["calls"], head[key]["calls"])
     ]
-    if len(ratios) >= _FUNCTIONS_FOR_DRIFT:
-        drift = median(ratios)
-    else:
-        drift = now / was / ratio if was and now else 1.0
-    if abs(ratio - 1) < _SAME_TIME:
-        return Scale(gap=0.0, drift=drift)
-    whole = sum(fmean(each["own"]) for each in base.values()) or seconds
-    return Scale(gap=(ratio - 1) * min(whole, was or whole), drift=drift)
+    return median(ratios) if len(ratios) >= _ENOUGH_FOR_DRIFT else None
 
 
 def _nothing(edited: list[str]) -> Evidence:

@@ -5,12 +5,13 @@ begins: in a function that runs as often as before, and does something else.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any
 
 from benchduet.compare.clues import (
     COUNT_SHARE,
+    TIME_SHARE,
     Clue,
     Scale,
     Series,
@@ -19,12 +20,14 @@ from benchduet.compare.clues import (
     counts_differ,
     duration,
     number,
+    priced,
     size,
 )
 from benchduet.compare.edits import Edits
 from benchduet.model import Evidence
 
 _PEAK_FLOOR = 1 << 14
+_NEARLY_ALL = 0.8
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Function:
     own: Series = (0.0,)
     total: Series = (0.0,)
     callees: Mapping[str, Series] = field(default_factory=dict)
-    """Calls and seconds, by the callee's key."""
+    """The count and the seconds of one call, by the callee's key."""
 
 
 _ABSENT = Function()
@@ -53,28 +56,36 @@ class PythonClues:
             {key: Function(**record) for key, record in side.get("functions", {}).items()}
             for side in (base, head)
         )
+        self._both = [key for key in self._head if key in self._base]
+        self._wholes = [
+            sum(min(each.own) for each in side.values()) or 1.0 for side in (self._base, self._head)
+        ]
         self._peaks = base.get("peaks"), head.get("peaks")
         self._scale, self._edits = scale, edits
 
     def causes(self) -> list[Clue]:
         """Where the differences begin."""
-        clues = [
-            clue
-            for key in self._head
-            if (clue := self._other_calls(key) or self._own_time(key)) is not None
-        ]
+        clues = [clue for key in self._head if (clue := self._change_within(key)) is not None]
         clues += self._memory()
         if not any(clue.evidence.touched for clue in clues):
-            clues += filter(None, map(self._total_time, self._head))
+            clues += filter(None, map(self._total_time, self._both))
+        if not clues:
+            clues += filter(None, map(self._part_of_the_time, self._both))
         return clues
 
     def counts(self) -> Iterator[Clue]:
         """Functions whose changed count costs most by their own time, whoever calls them."""
-        for key in {**self._base, **self._head}:
-            base, head = self._sides(key)
-            figures = [(fmean(side.calls), fmean(side.own)) for side in (base, head)]
-            share = self._scale.share(self._scale.count_cost(*figures))
-            if share >= COUNT_SHARE and counts_differ(base.calls, head.calls):
+        shares = {
+            key: self._scale.count_share(*(priced(each.calls, each.own) for each in sides))
+            for key in {**self._base, **self._head}
+            for sides in [self._sides(key)]
+            if counts_differ(*(each.calls for each in sides))
+        }
+        if sum(shares.values()) < COUNT_SHARE:
+            return
+        for key, share in shares.items():
+            if share >= COUNT_SHARE:
+                base, head = self._sides(key)
                 was, now = fmean(base.calls), fmean(head.calls)
                 text = f"is called {counted(now, 'time')}, was {number(was)}."
                 yield Clue(self._about(key, text, was, now, "calls"), share)
@@ -134,8 +145,17 @@ class PythonClues:
         for callee in {**base.callees, **head.callees}:
             was, now = base.callees.get(callee, (0, 0)), head.callees.get(callee, (0, 0))
             if counts_differ([was[0]], [now[0]]):
-                shares[callee] = self._scale.share(self._scale.count_cost(was, now))
+                shares[callee] = self._scale.count_share(was, now)
         return shares
+
+    def _change_within(self, key: str) -> Clue | None:
+        calls, own = self._other_calls(key), self._own_time(key)
+        if not calls or not own or calls.evidence.subject != own.evidence.subject:
+            return calls or own
+        first, second = (calls, own) if calls.weight >= own.weight else (own, calls)
+        rest = second.evidence.text.removeprefix(f"`{second.evidence.subject}` ")
+        text = f"{first.evidence.text} It {rest}"
+        return Clue(replace(first.evidence, text=text), calls.weight + own.weight)
 
     def _other_calls(self, key: str) -> Clue | None:
         base, head = self._sides(key)
@@ -161,7 +181,7 @@ class PythonClues:
             return Clue(self._about(callee, text, was, now, "calls"), net)
         word = name.rpartition(".")[2]
         evidence = self._about(key, f"calls `{name}` {times}.", was, now, "calls", word)
-        return Clue(evidence, net + self._scale.time_share(base.own, head.own))
+        return Clue(evidence, net)
 
     def _unwrap(self, key: str) -> str:
         """Looks through decorators' wrappers, whose names mean nothing to the reader."""
@@ -189,12 +209,24 @@ class PythonClues:
         """An edit may make its callees slower without calling them more: by a larger input."""
         base, head = self._sides(key)
         share = self._scale.time_share(base.total, head.total)
-        if not share or not any(base.calls) or not self._changed_line(key):
+        if not share or not self._changed_line(key):
             return None
         was, now = min(base.total), min(head.total)
         text = f"takes {duration(now)} with what it calls, was {duration(was)}."
         # The innermost of several such functions is the nearest to the cause.
         return Clue(self._about(key, text, was, now, "seconds"), abs(now - was) / max(now, was))
+
+    def _part_of_the_time(self, key: str) -> Clue | None:
+        """An edited function's part of the whole does not depend on the machine's speed."""
+        sides = self._sides(key)
+        was, now = (min(each.own) / whole for each, whole in zip(sides, self._wholes, strict=True))
+        nearly_all = self._scale.gap and min(was, now) >= _NEARLY_ALL
+        moved = self._scale.share((now - was) * self._wholes[0]) >= TIME_SHARE
+        if not (nearly_all or (moved and abs(now - was) >= 0.05)) or not self._changed_line(key):
+            return None
+        text = f"is changed by the diff, and its own code takes {now:.0%} of the time"
+        text += "." if nearly_all else f", was {was:.0%}."
+        return Clue(self._about(key, text, min(sides[0].own), min(sides[1].own), "seconds"), now)
 
     def _memory(self) -> Iterator[Clue]:
         base, head = self._peaks

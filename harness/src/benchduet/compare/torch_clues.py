@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from math import prod
 from statistics import fmean
 from typing import Any
 
@@ -14,6 +15,7 @@ from benchduet.compare.clues import (
     counts_differ,
     duration,
     number,
+    priced,
     size,
 )
 from benchduet.compare.edits import Edits
@@ -36,50 +38,27 @@ def operator_clues(base: Record, head: Record, scale: Scale) -> Iterator[Clue]:
     if "operators" not in base or "operators" not in head:
         return
     on_card = bool(base.get("cuda") or head.get("cuda"))
-    all_calls = sum(fmean(each["calls"]) for each in base["operators"].values())
     for name in {**base["operators"], **head["operators"]}:
         was, now = (side["operators"].get(name, _UNUSED) for side in (base, head))
-        calls, seconds, allocated = (
-            (fmean(was[field]), fmean(now[field])) for field in ("calls", "total", "bytes")
-        )
-        memory = bytes_share(*allocated)
-        if scale.gap * (allocated[1] - allocated[0]) < 0 and allocated[1] < allocated[0]:
-            memory = 0.0
-        timed = scale.time_share(was["total"], now["total"])
-        shape, old_shape = (
-            _gained(was["shapes"], now["shapes"]),
-            _gained(now["shapes"], was["shapes"]),
-        )
-        if counts_differ(was["calls"], now["calls"]):
-            cost = scale.count_cost(*zip(calls, seconds, strict=True))
-            share = max(scale.share(cost), timed)
-            if on_card and scale.share(cost) > 0:
-                # The host's time says nothing of what a kernel costs.
-                share = max(share, COUNT_SHARE + abs(calls[1] - calls[0]) / max(all_calls, 1))
-            figures, unit = calls, "calls"
-            text = f"is called {counted(calls[1], 'time')}, was {number(calls[0])}"
-            shape = shape if calls[1] > calls[0] else old_shape
-            text += f", mostly on `{shape}`" if shape and _is_mixed(was, now) else ""
-            text += f", on `{shape}`" if shape and not _is_mixed(was, now) else ""
-        elif shape and old_shape:
-            share, figures, unit = timed, seconds, "seconds"
-            share = max(share, COUNT_SHARE if on_card and scale.gap else 0)
-            text = f"runs on `{shape}`, was `{old_shape}`"
-        else:
-            share, figures, unit = timed, seconds, "seconds"
-            text = f"is called {counted(calls[1], 'time')}, as before"
+        share = _operator_share(was, now, scale, on_card)
+        allocated = fmean(was["bytes"]), fmean(now["bytes"])
+        # Less memory explains no slowdown.
+        memory = 0.0 if scale.gap > 0 > allocated[1] - allocated[0] else bytes_share(*allocated)
         if share < COUNT_SHARE and not memory:
             continue
+        parts = [_how_it_is_called(was, now)]
+        seconds = [prod(priced(each["calls"], each["total"])) for each in (was, now)]
+        figures, unit = allocated, "bytes"
         if share >= COUNT_SHARE and not on_card:
-            text += f"; it takes {duration(min(now['total']) or seconds[1])}" if calls[1] else ""
-            before = duration(min(was["total"]) or seconds[0])
-            text += f", was {before}" if calls[0] and calls[1] else ""
+            figures, unit = (seconds[0], seconds[1]), "seconds"
+            before = f", was {duration(seconds[0])}" if seconds[0] else ""
+            parts += [f"it takes {duration(seconds[1])}{before}"] if seconds[1] else []
         if memory:
-            text += f"; it allocates {size(allocated[1])}, was {size(allocated[0])}"
-            if share < COUNT_SHARE and unit == "seconds":
-                figures, unit = allocated, "bytes"
+            parts.append(f"it allocates {size(allocated[1])}, was {size(allocated[0])}")
+        if counts_differ(was["calls"], now["calls"]) or len(parts) == 1:
+            figures, unit = (fmean(was["calls"]), fmean(now["calls"])), "calls"
         evidence = Evidence(
-            text=f"`{name}` {text}.",
+            text=f"`{name}` {'; '.join(parts)}.",
             kind="operator",
             subject=name,
             base=figures[0],
@@ -89,15 +68,35 @@ def operator_clues(base: Record, head: Record, scale: Scale) -> Iterator[Clue]:
         yield Clue(evidence, max(share, memory / 2))
 
 
+def _operator_share(was: Record, now: Record, scale: Scale, on_card: bool) -> float:
+    share = scale.time_share(was["total"], now["total"])
+    # The host's time says nothing of what a kernel costs, so on a card any such change counts.
+    least = COUNT_SHARE if on_card and scale.gap else 0.0
+    if counts_differ(was["calls"], now["calls"]):
+        by_count = scale.count_share(*(priced(each["calls"], each["total"]) for each in (was, now)))
+        return max(share, by_count + least if by_count > 0 else 0.0)
+    reshaped = _gained(was["shapes"], now["shapes"]) and _gained(now["shapes"], was["shapes"])
+    return max(share, least if reshaped else 0.0)
+
+
+def _how_it_is_called(was: Record, now: Record) -> str:
+    before, after = fmean(was["calls"]), fmean(now["calls"])
+    gained, lost = _gained(was["shapes"], now["shapes"]), _gained(now["shapes"], was["shapes"])
+    if counts_differ(was["calls"], now["calls"]):
+        text = f"is called {counted(after, 'time')}, was {number(before)}"
+        shape = gained if after > before else lost
+        alone = len({**was["shapes"], **now["shapes"]}) == 1
+        return f"{text}, {'' if alone else 'chiefly '}on `{shape}`" if shape else text
+    if gained and lost:
+        return f"runs on `{gained}`, was `{lost}`"
+    return f"is called {counted(after, 'time')}, as before"
+
+
 def _gained(before: Mapping[str, float], after: Mapping[str, float]) -> str:
     """The input shapes whose count rose most."""
     rise = {shape: count - before.get(shape, 0) for shape, count in after.items()}
     best = max(rise, key=rise.__getitem__, default="")
     return best if best and rise[best] > 1e-6 else ""
-
-
-def _is_mixed(was: Record, now: Record) -> bool:
-    return len({**was["shapes"], **now["shapes"]}) > 1
 
 
 def cuda_clues(base: Record, head: Record, scale: Scale) -> Iterator[Clue]:

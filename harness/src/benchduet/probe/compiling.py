@@ -93,8 +93,10 @@ class CompileWatch:
         self._breaks, self._failures = [], []
 
     def _graph_breaks(self) -> list[dict[str, Any]]:
-        # A break deep in a call is met again by each frame above it, at the same place.
+        # A break deep in a call is met again by each frame above it, at the same place but
+        # not always in the same words.
         found: dict[tuple[Any, ...], dict[str, Any]] = {}
+        reasons = set()
         for each in _added(list(_records("graph_break_reasons")), self._breaks):
             stack = [
                 {"file": file, "project": project, "function": frame.name, "line": frame.lineno}
@@ -102,13 +104,13 @@ class CompileWatch:
                 for file, project in [locate(frame.filename, self._root or last_root())]
             ]
             reason = _first_line(each.reason)
-            key = (reason, *(stack[-1].values() if stack else ()))
+            reasons.add(reason)
+            key = (stack[-1]["file"], stack[-1]["line"]) if stack else (reason,)
             found.setdefault(key, {"reason": reason, "stack": stack})
         breaks = list(found.values())
         # A break that makes dynamo give up a whole frame, as in a loop, is only counted.
         for message, count in _counter("graph_break").items():
             reason = _first_line(message)
-            known = any(each["reason"] == reason for each in breaks)
-            if count > self._counted.get(message, 0) and not known:
+            if count > self._counted.get(message, 0) and reason not in reasons:
                 breaks.append({"reason": reason, "stack": []})
         return breaks

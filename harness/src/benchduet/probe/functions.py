@@ -23,7 +23,11 @@ _PEAK_WORTH_KEEPING = 1 << 14
 
 
 def profile_functions(prepared: Prepared, batches: list[int], root: str) -> dict[str, Any]:
-    """Per call of the benchmark: a figure for each batch, and the mean for callees."""
+    """Figures per call of the benchmark, one for each batch.
+
+    A callee has its mean count, and the seconds that one of those calls took in the quickest
+    batch, which a stall does not reach.
+    """
     functions: dict[str, Any] = {}
     for batch, size in enumerate(batches):
         profiler = cProfile.Profile()
@@ -45,9 +49,9 @@ def profile_functions(prepared: Prepared, batches: list[int], root: str) -> dict
             for edge in entry.calls or ():
                 callee, _, inline = _identify(edge.code, root)
                 if not inline and not _is_ours(edge.code):
-                    figures = record["callees"].setdefault(callee, [0.0, 0.0])
-                    figures[0] += edge.callcount / sum(batches)
-                    figures[1] += edge.totaltime / sum(batches)
+                    calls, each = record["callees"].get(callee, (0.0, edge.totaltime))
+                    each = min(each, edge.totaltime / max(1, edge.callcount))
+                    record["callees"][callee] = (calls + edge.callcount / sum(batches), each)
     return functions
 
 

@@ -22,11 +22,15 @@ def measure_memory(prepared: Prepared) -> dict[str, int]:
     """Bytes by allocator, from a single call. An allocator that cannot be read is left out."""
     peaks: dict[str, int] = {}
     with prepared() as call, steady_collector(), _on_cards(peaks), _in_tensors(peaks):
-        with tracing_allocations():
-            held = tracemalloc.get_traced_memory()[0]
-            call()
-            peaks["python"] = max(0, tracemalloc.get_traced_memory()[1] - held)
+        peaks["python"] = _python_peak(call)
     return peaks
+
+
+def _python_peak(call: Callable[[], object]) -> int:
+    with tracing_allocations():
+        held = tracemalloc.get_traced_memory()[0]
+        call()
+        return max(0, tracemalloc.get_traced_memory()[1] - held)
 
 
 @contextmanager
