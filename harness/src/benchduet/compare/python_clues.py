@@ -81,7 +81,7 @@ class PythonClues:
             for sides in [self._sides(key)]
             if counts_differ(*(each.calls for each in sides))
         }
-        if sum(shares.values()) < COUNT_SHARE:
+        if not _net(shares):
             return
         for key, share in shares.items():
             if share >= COUNT_SHARE:
@@ -162,15 +162,14 @@ class PythonClues:
         if counts_differ(base.calls, head.calls) or not any(base.calls):
             return None
         shares = self._callee_shares(key)
-        # The sum, so that a callee that was merely renamed or moved cancels out.
-        net = sum(shares.values())
+        net = _net(shares)
         sure = [
             callee
             for callee, share in shares.items()
             if share >= COUNT_SHARE / 2
             and counts_differ(*(side.calls for side in self._sides(callee)))
         ]
-        if net < COUNT_SHARE or not sure:
+        if not net or not sure:
             return None
         callee = max(sure, key=shares.__getitem__)
         was, now = (side.callees.get(callee, (0.0,))[0] for side in (base, head))
@@ -254,6 +253,13 @@ class PythonClues:
             found |= fresh
             waiting += fresh
         return found
+
+
+def _net(shares: Mapping[str, float]) -> float:
+    """Their sum, or 0 if gains and losses cancel within the noise, as after a renaming."""
+    net = sum(shares.values())
+    offset = -sum(share for share in shares.values() if share < 0)
+    return net if net >= max(COUNT_SHARE, offset / 4) else 0.0
 
 
 def _short(name: str) -> str:
