@@ -6,8 +6,7 @@ import cProfile
 import os
 import sys
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from inspect import CO_OPTIMIZED
 from pathlib import Path
@@ -59,18 +58,6 @@ class Recorder:
             self._profiler.disable()
         else:
             self._escapes.doubts.add(_DISPLACED)
-
-    def repeat(self, call: Callable[[], object], calls: int = 1024, seconds: float = 0.03) -> None:
-        """Records some more calls, for the functions that run only now and then."""
-        end = time.perf_counter() + seconds
-        self.start()
-        try:
-            for _ in range(calls):
-                call()
-                if time.perf_counter() > end:
-                    break
-        finally:
-            self.stop()
 
     @contextmanager
     def shared(self) -> Iterator[None]:

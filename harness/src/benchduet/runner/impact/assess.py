@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from benchduet.config import Settings
 from benchduet.git import Repository
@@ -52,9 +53,13 @@ def assess(
                 raise Everything(f"`{path}` changed, which configures the suite")
         code = [path for path in python if places.may_be_loaded(path)]
         for path in code:
-            is_tests = places.in_suite(path) and is_test_module(path)
+            is_tests = places.in_suite(path) and (
+                is_test_module(path) or b"benchmark" in (after.text(path) or b"")
+            )
             if is_tests:
                 spread.file(path)
+                name = PurePosixPath(path).name
+                spread.rows.update(id for id in reach.rows if f"/{name}::" in f"/{id}")
             if path in before.loaded:
                 edits.changed(path)
             elif before.text(path) is None and is_tests:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from benchduet.runner.impact import effects
 from benchduet.runner.impact.outline import Kind, Outline, Piece, last_name
+from benchduet.runner.impact.paths import is_test_module
 from benchduet.runner.impact.sources import Everything, Sources, imported_module, module_name
 from benchduet.runner.impact.spread import Spread
 
@@ -77,7 +78,9 @@ class Edits:
             return
         if scope:
             self._member(path, scope, name)
-        elif name.startswith("__") or any(piece.kind is Kind.ASSIGNMENT for piece in before):
+        elif name.startswith(("__", "pytest_")) or any(
+            piece.kind is Kind.ASSIGNMENT for piece in before
+        ):
             raise Everything(f"`{name}` changed at module level in `{path}`")
         elif name:
             if any(piece.kind is Kind.CLASS for piece in before):
@@ -138,7 +141,9 @@ class Edits:
             self._subclass(path, piece, self._old)
 
     def _require_quiet(self, path: str, piece: Piece) -> None:
-        if not effects.is_quiet(piece):
+        # A fixture acts on its own module's tests, but in a plug-in on anyone's.
+        plugged = "fixture" in map(last_name, piece.decorators) and not is_test_module(path)
+        if plugged or not effects.is_quiet(piece):
             level = "class" if piece.scope else "module"
             raise Everything(f"code at {level} level changed in `{path}`")
 
@@ -170,7 +175,8 @@ class Edits:
     def _is_usual(self, piece: Piece, other: Sources) -> bool:
         """Whether the other version imports that library too, so that it brings nothing new."""
         library = imported_module(piece).split(".")[0]
-        return library in sys.stdlib_module_names or any(
+        usual = library in sys.stdlib_module_names or library == "pytest"
+        return usual or any(
             each.kind is Kind.IMPORT and imported_module(each).split(".")[0] == library
             for _, each in other.pieces(library)
         )
