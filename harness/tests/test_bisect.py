@@ -250,3 +250,9 @@ def test_an_interrupted_run_interrupts_the_search(project):
     commits = history(project, 2, {})
     measure = paired_runs(Plan(directory=project.root), lambda plan: report(interrupted=True))
     assert search(project, *commits, measure).interrupted
+
+
+def test_a_run_that_the_budget_left_empty_is_not_a_broken_commit(project):
+    commits = history(project, 2, {})
+    measure = paired_runs(Plan(directory=project.root, budget=60), lambda plan: report())
+    assert "budget ended" in search(project, *commits, measure).notes[0]

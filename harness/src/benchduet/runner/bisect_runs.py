@@ -47,10 +47,9 @@ def paired_runs(
         report = run(step)
         if report.interrupted:
             raise KeyboardInterrupt
-        # A row that the budget left without a ratio says nothing against its commit.
-        rows = report.benchmarks
-        cut_short = rows and all(r.verdict is Verdict.INCONCLUSIVE and not r.ratio for r in rows)
-        if cut_short and deadline is not None:
+        # A run that the budget left without a ratio says nothing against its commit.
+        blank = all(r.verdict is Verdict.INCONCLUSIVE and not r.ratio for r in report.benchmarks)
+        if blank and deadline is not None and not report.error:
             raise BudgetSpent
         return report
 
