@@ -23,6 +23,11 @@ class Plan:
     python: str | None = None
     pytest_args: tuple[str, ...] = ()
     settings: Settings = field(default_factory=Settings)
+    threshold: float | None = None
+    """Wins over the settings' general threshold."""
+    gates_from_base: bool = False
+    title: str | None = None
+    pull_request_head: str | None = None
     store: Path | None = None
     notices: tuple[str, ...] = ()
     diagnose: bool = True

@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+EAGER := not reduce-overhead and not extend_sample and (step_mdp or gae or values or rb_ or False-None or False-backward)
+DEMO := test_dqn_speed[False-None] or test_gae_speed
+
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: demo test check gpu-test
+
+demo: .venv/.torchrl
+	$(BIN)/benchduet run torchrl --base pip:torchrl==0.14.1 --head pip:torchrl==0.15.0 \
+		-k "$(DEMO)" --budget 150s --save demo/report.json
+	$(BIN)/benchduet report demo/report.json --format markdown --output demo/comment.md
+	@echo "The comment is in demo/comment.md."
+
+test: check .tools/.installed
+	$(BIN)/pytest -q
+
+check: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The calibration goes first because it refuses a machine with no card, where the tests would skip.
+gpu-test: .venv/.dev
+	$(BIN)/benchduet calibrate torchrl --device cuda -k "$(EAGER)" --runs 1
+	$(BIN)/pytest -q -m gpu
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.torchrl: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[torchrl]'
+	touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[torchrl,dev]'
+	touch $@ .venv/.torchrl
+
+# Without micromamba, the tests that need these two skip, except in CI, where they fail.
+.tools/.installed:
+	if command -v micromamba >/dev/null; then \
+		micromamba create --yes --quiet --prefix $(CURDIR)/.tools --channel conda-forge \
+			gitea actionlint && touch $@; \
+	fi

@@ -1,0 +1,25 @@
+"""`benchduet cache`."""
+
+import argparse
+
+from benchduet.cli.log import say
+from benchduet.runner.cache import Cache
+
+_MIB = 1024**2
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("action", nargs="?", choices=["show", "clear"], default="show")
+
+
+def main(args: argparse.Namespace) -> int:
+    cache = Cache()
+    if args.action == "clear":
+        for entry in cache.shrink(0):
+            say(f"Kept {entry.path.name}, which a running job is using.")
+    entries = cache.entries()
+    for entry in entries:
+        print(f"{entry.size / _MIB:9.1f} MiB  {entry.path.name}")
+    total = sum(entry.size for entry in entries)
+    print(f"{total / _MIB:9.1f} MiB  in {cache.root}, of at most {cache.cap / _MIB:,.0f} MiB")
+    return 0

@@ -1,0 +1,58 @@
+"""Shows a run's progress: one changing line on a terminal, plain lines in a log."""
+
+import os
+import shutil
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from benchduet.cli.log import say
+from benchduet.runner.progress import Progress
+
+_LOG_EVERY = 15
+_BAR = 16
+_CLEAR = "\r\x1b[K"
+
+
+def _estimate(left: float | None) -> str:
+    if left is None:
+        return ""
+    return f", about {left:.0f} s left" if left < 90 else f", about {left / 60:.0f} min left"
+
+
+class _Log(Progress):
+    def __init__(self) -> None:
+        self._said = 0.0
+
+    def step(self, text: str) -> None:
+        say(text)
+
+    def measuring(self, name: str, *, pair: int, done: int, total: int, left: float | None) -> None:
+        if done == 0 or time.monotonic() - self._said > _LOG_EVERY:
+            self._said = time.monotonic()
+            say(f"Pair {pair}: {done + 1} of {total}{_estimate(left)}: {name}")
+
+
+class _Terminal(Progress):
+    """It draws only between benchmarks: an animation would take the CPU during slices."""
+
+    def step(self, text: str) -> None:
+        shown = "".join(filter(str.isprintable, text))[: shutil.get_terminal_size().columns - 1]
+        print(_CLEAR + shown, end="", file=sys.stderr, flush=True)
+
+    def measuring(self, name: str, *, pair: int, done: int, total: int, left: float | None) -> None:
+        bar = ("#" * (_BAR * done // total)).ljust(_BAR, "-")
+        self.step(f"Pair {pair} [{bar}] {done + 1}/{total}{_estimate(left)}  {name}")
+
+
+@contextmanager
+def showing_progress() -> Iterator[Progress]:
+    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+        yield _Log()
+        return
+    terminal = _Terminal()
+    try:
+        yield terminal
+    finally:
+        terminal.step("")

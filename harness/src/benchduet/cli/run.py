@@ -1,0 +1,77 @@
+"""`benchduet run`."""
+
+import argparse
+import json
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from benchduet.cli.measuring import add_measuring_arguments, plan_from
+from benchduet.cli.output import add_output_arguments, check_output, deliver
+from benchduet.cli.progress import showing_progress
+from benchduet.errors import SideError
+from benchduet.runner.run import run_paired
+
+
+def _shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a shard. Write 1/4 to 4/4 for four.")
+    return int(found[1]), int(found[2])
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "sides",
+        "A side is a git revision (`main...` is the merge base), `.` for the working tree, "
+        "pip:REQUIREMENT or python:PATH.",
+    ).add_argument
+    add("--base", default="HEAD", metavar="SIDE", help="default: HEAD")
+    add("--head", default=".", metavar="SIDE", help="default: .")
+    add(
+        "--settings-from",
+        choices=("base", "head"),
+        help="whose thresholds and accepted regressions count (default: base on a pull request)",
+    )
+    add_measuring_arguments(parser)
+    add = parser.add_argument_group("spending less").add_argument
+    add("--affected", action="store_true", help="measure only what the change can reach")
+    add("--shard", type=_shard, metavar="I/N", help="measure one share of the suite")
+    add("--store", type=Path, metavar="DIR", help="the history store (default: results)")
+    add_output_arguments(parser)
+
+
+def _pull_request_head() -> str | None:
+    try:
+        event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
+        return str(event["pull_request"]["head"]["sha"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def main(args: argparse.Namespace) -> int:
+    check_output(args)
+    pull_request_head = _pull_request_head()
+    on_pull_request = os.environ.get("GITHUB_EVENT_NAME", "").startswith("pull_request")
+    whose = args.settings_from or ("base" if on_pull_request or pull_request_head else "head")
+    plan = replace(
+        plan_from(args),
+        base=args.base,
+        head=args.head,
+        shard=args.shard,
+        affected=args.affected,
+        store=args.store and args.store.absolute(),
+        gates_from_base=whose == "base",
+        pull_request_head=pull_request_head,
+    )
+    with showing_progress() as progress:
+        report = run_paired(plan, progress)
+    if report.error:
+        # Files get the report, for a workflow to post; the terminal gets the one message.
+        if args.format == "terminal" and not args.output:
+            args.output = Path(os.devnull)
+        args.fail_on_regression = False
+        deliver(report, args)
+        raise SideError(report.error)
+    return deliver(report, args)

@@ -1,0 +1,183 @@
+"""Has workers that are ready take turns, and collects the slices that they time."""
+
+import os
+import random
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from benchduet.compare.paired import slices_suffice
+from benchduet.model import PairTiming
+from benchduet.runner.budget import Budget
+from benchduet.runner.processes import children_of, cpu_seconds
+from benchduet.runner.worker import Message, Worker, await_replies
+
+# The machine's speed drifts over seconds, and turns this short cancel that.
+_SLICE = 0.004
+# Long enough for background work to run as it would undisturbed.
+_LONG_SLICE = 0.1
+_LEAST_SLICES = 3
+_LEAST_SHARE = 0.3
+# To see a cost that comes every 20th call, as long as that takes no more than a few seconds.
+_LEAST_ROUNDS = 20
+_MOST_FOR_ROUNDS = 3.0
+_BUSY_SHARE = 0.05
+_BUSY_SECONDS = 0.002
+_TICKS = 0.025  # Other processes' time is counted in steps of 10 ms.
+
+
+class Ended(Exception):
+    """A worker left the benchmark: it failed, or pytest skipped it."""
+
+
+@dataclass
+class Slices:
+    """Seconds per call in each slice, by side."""
+
+    calls: int = 1
+    times: dict[str, list[float]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return min(map(len, self.times.values()), default=0)
+
+    def suffice(self, threshold: float) -> bool:
+        return len(self.times) < 2 or slices_suffice(self.paired(), threshold=threshold)
+
+    def paired(self) -> PairTiming:
+        base, head = (tuple(self.times[role][: len(self)]) for role in ("base", "head"))
+        return PairTiming(calls=self.calls, base=base, head=head)
+
+
+class Turns:
+    def __init__(
+        self, workers: dict[str, Worker], budget: Budget, chance: random.Random, background: bool
+    ) -> None:
+        self._workers, self._budget, self._chance = workers, budget, chance
+        self._iterations = {role: worker.reply["iterations"] for role, worker in workers.items()}
+        self._children = {role: children_of(worker.pid) for role, worker in workers.items()}
+        self._out_of_turn = dict.fromkeys(workers, 0.0)
+        self.threaded = any(self._children.values())
+        """It works in other threads or processes too, so one core would be too few."""
+        self.background = background
+        """It works outside its turn, so the side that waits must be suspended."""
+
+    def measure(self, seconds: float, threshold: float, *, pin: bool) -> Slices:
+        """Samples for about `seconds`, or less if that suffices."""
+        if not self.background:
+            slices = self._measure(seconds, threshold, pin)
+            if not self.background:
+                return slices
+        return self._measure(max(seconds, 20 * _LONG_SLICE), threshold, pin=False)
+
+    def measure_exactly(self, stated: int) -> Slices:
+        """For a target that works only for the rounds that it asked for."""
+        rounds = max(1, stated // 50)
+        slices = self._empty(rounds)
+        for _ in range(stated // rounds):
+            self._keep(slices, self._turn(rounds), rounds)
+        return slices
+
+    def _measure(self, seconds: float, threshold: float, pin: bool) -> Slices:
+        with self._suspending():
+            watching = not self.background
+            began, used = time.monotonic(), self._children_cpu()
+            rounds, replies = self._calibrate()
+            slices = self._empty(rounds)
+            if rounds == 1:  # Too slow to throw away.
+                self._keep(slices, replies, rounds)
+            turn = sum(reply["wall"] for reply in replies.values())
+            least = max(_LEAST_SLICES, -(-_LEAST_ROUNDS // rounds))
+            if least * turn > _MOST_FOR_ROUNDS:
+                least = _LEAST_SLICES
+            with self._pinned(pin and not self.threaded):
+                while not self._done(slices, time.monotonic() - began, turn, seconds, least):
+                    self._keep(slices, self._turn(rounds), rounds)
+                    spent = time.monotonic() - began
+                    if watching and self._works_out_of_turn(spent, used):
+                        self.background = True
+                        break
+                    enough = len(slices) >= least and spent > seconds * _LEAST_SHARE
+                    if enough and len(slices) % 4 == 0 and slices.suffice(threshold):
+                        break
+        return slices
+
+    def _done(self, slices: Slices, spent: float, turn: float, seconds: float, least: int) -> bool:
+        count = len(slices)
+        # Sampling must not be what takes a benchmark past --timeout or the run past --budget.
+        left = min(self._budget.left(), *(worker.time_left() for worker in self._workers.values()))
+        return count > 0 and (left < 2 * turn + 0.1 or (count >= least and spent >= seconds))
+
+    def _calibrate(self) -> tuple[int, dict[str, Message]]:
+        """The rounds that fill a slice on the slower side, and the turn that showed it."""
+        target, rounds = _LONG_SLICE if self.background else _SLICE, 1
+        while True:
+            replies = self._turn(rounds)
+            longest = max(reply["wall"] for reply in replies.values())
+            if longest * 2 > target:
+                return max(1, round(rounds * target / longest)), replies
+            rounds = max(rounds + 1, round(rounds * min(target / max(longest, 1e-9), 30)))
+
+    def _turn(self, rounds: int) -> dict[str, Message]:
+        replies = {}
+        for role in self._chance.sample(list(self._workers), len(self._workers)):
+            worker, children = self._workers[role], self._children[role]
+            if self.background:
+                worker.suspend(False)
+            before = cpu_seconds(children)
+            worker.ask("slice", rounds=rounds)
+            await_replies([worker], self._budget)
+            reply = replies[role] = worker.reply
+            if reply["event"] == "done":
+                raise Ended
+            if self.background:
+                worker.suspend(True)
+            self._out_of_turn[role] += reply["cpu_out_of_turn"] - (cpu_seconds(children) - before)
+            self.threaded |= reply["cpu_elsewhere"] > max(_BUSY_SHARE * reply["wall"], 1e-4)
+        return replies
+
+    def _children_cpu(self) -> dict[str, float]:
+        return {role: cpu_seconds(children) for role, children in self._children.items()}
+
+    def _works_out_of_turn(self, spent: float, used: dict[str, float]) -> bool:
+        """Children's time in all, less what fell in their side's turns, plus its threads'."""
+        return len(self._workers) > 1 and any(
+            self._out_of_turn[role] + now - used[role]
+            > max(_BUSY_SHARE * spent, _TICKS if self._children[role] else _BUSY_SECONDS)
+            for role, now in self._children_cpu().items()
+        )
+
+    def _empty(self, rounds: int) -> Slices:
+        calls = rounds * max(self._iterations.values())
+        return Slices(calls, {role: [] for role in self._workers})
+
+    def _keep(self, slices: Slices, replies: dict[str, Message], rounds: int) -> None:
+        for role, reply in replies.items():
+            slices.times[role].append(reply["seconds"] / (rounds * self._iterations[role]))
+
+    @contextmanager
+    def _suspending(self) -> Iterator[None]:
+        workers = list(self._workers.values()) if self.background else []
+        try:
+            for worker in workers:
+                worker.suspend(True)
+            yield
+        finally:
+            for worker in workers:
+                worker.suspend(False)
+
+    @contextmanager
+    def _pinned(self, pin: bool) -> Iterator[None]:
+        """Two cores differ in speed from moment to moment, so both sides get the same one."""
+        if not (pin and hasattr(os, "sched_getaffinity")):
+            yield
+            return
+        allowed = os.sched_getaffinity(0)
+        core = self._chance.choice(sorted(allowed))
+        try:
+            for worker in self._workers.values():
+                worker.pin({core})
+            yield
+        finally:
+            for worker in self._workers.values():
+                worker.pin(allowed)
