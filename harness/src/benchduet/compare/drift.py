@@ -123,7 +123,11 @@ def decide(base: Runs, head: Runs, drift: Drift, threshold: float) -> Decision:
     size = abs(math.log(ratio))
     shifted = min(size, _shift_of_every_round(slower, faster)) > drift.bound(alpha) + limit
     if shifted or size > (below if ratio > 1 else above):
-        return decided(Verdict.WORSENED if ratio > 1 else Verdict.IMPROVED)
+        verdict = Verdict.WORSENED if ratio > 1 else Verdict.IMPROVED
+        slow, fast = slower[-1].median, faster[-1].median
+        if slow and fast and slow < fast * (1 + limit / 2):
+            return decided(verdict, "The median round held; the change is in the slowest rounds.")
+        return decided(verdict)
     return decided(Verdict.INCONCLUSIVE, "Noise can explain this much; a paired run would tell.")
 
 
@@ -141,10 +145,14 @@ def _errors(base: Runs, head: Runs, drift: Drift, alpha: float) -> tuple[float, 
     base_below, base_above = _inner_errors(base[0] if _has_spread(base[0]) else head[0], alpha)
     head_below, head_above = _inner_errors(head[0] if _has_spread(head[0]) else base[0], alpha)
     between = drift.bound(alpha)
-    return (
-        min(_WIDEST, math.hypot(between, head_below, base_above)),
-        min(_WIDEST, math.hypot(between, head_above, base_below)),
-    )
+
+    def combined(down: float, up: float) -> float:
+        # Past a halving, stalls make the error, and a sum of squares would drown the drift in it.
+        stalls = down > math.log(2)
+        error = down + math.hypot(between, up) if stalls else math.hypot(between, down, up)
+        return min(_WIDEST, error)
+
+    return combined(head_below, base_above), combined(base_below, head_above)
 
 
 def _has_spread(run: Timing) -> bool:

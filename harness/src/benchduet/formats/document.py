@@ -53,12 +53,14 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return b"".join(chunks)
 
 
-def strict_json(data: bytes, origin: str, limit: int) -> bytes:
-    """A JSON object, unpacked and in UTF-8, with null for the NaN that Python writes."""
-    return bytes(decode_document(data, origin, limit, msgspec.Raw))
+def strict_json(data: bytes, origin: str, limit: int, *, nan: bool = True) -> bytes:
+    """A JSON object, unpacked and in UTF-8, with null for Python's NaN if `nan` allows it."""
+    return bytes(decode_document(data, origin, limit, msgspec.Raw, nan=nan))
 
 
-def decode_document(data: bytes, origin: str, limit: int, kind: type[_T]) -> _T:
+def decode_document(
+    data: bytes, origin: str, limit: int, kind: type[_T], *, nan: bool = True
+) -> _T:
     """The same, decoded in one pass. Raises msgspec's ValidationError if it is not a `kind`."""
     if len(data) > limit:
         raise _too_large(origin, limit)
@@ -73,7 +75,7 @@ def decode_document(data: bytes, origin: str, limit: int, kind: type[_T]) -> _T:
     try:
         return msgspec.json.decode(data, type=kind)
     except msgspec.DecodeError:
-        return msgspec.json.decode(_mended(data, origin), type=kind)
+        return msgspec.json.decode(_mended(data, origin, nan), type=kind)
 
 
 def decode_or(raw: bytes | msgspec.Raw, kind: type[_T], otherwise: _T) -> _T:
@@ -169,10 +171,21 @@ def _check_shape(data: bytes, origin: str) -> None:
         )
 
 
-def _mended(data: bytes, origin: str) -> bytes:
+def _mended(data: bytes, origin: str, nan: bool) -> bytes:
+    def without_constant(found: re.Match[bytes]) -> bytes:
+        if found[0].startswith(b'"'):
+            return found[0]
+        if nan:
+            return b"null"
+        line = data.count(b"\n", 0, found.start()) + 1
+        raise BenchduetError(
+            f"{origin} is not strict JSON: it has {found[0].decode()} at line {line}. "
+            "Write null there."
+        )
+
     # With these two escapes spelled out, every quote opens or closes a string.
     data = data.replace(b"\\\\", b"\\u005c").replace(b'\\"', b"\\u0022")
-    data = _STRING_OR_CONSTANT.sub(lambda it: it[0] if it[0][:1] == b'"' else b"null", data)
+    data = _STRING_OR_CONSTANT.sub(without_constant, data)
     # Half a surrogate pair becomes the text of its escape, so that ids stay distinct.
     data = _SURROGATES.sub(lambda it: it[0] if len(it[0]) > 6 else b"\\" + it[0], data)
     try:

@@ -29,10 +29,10 @@ def encode_report(report: Report) -> str:
 
 
 def decode_report(data: bytes, origin: str) -> Report:
-    data = strict_json(data, origin, MAX_BYTES)
+    data = strict_json(data, origin, MAX_BYTES, nan=False)
     _check_kind(msgspec.json.decode(data, type=dict[str, msgspec.Raw]), origin)
     try:
-        report = msgspec.json.decode(data, type=Report)
+        report = msgspec.json.decode(data, type=Report, strict=False)  # A tool may write 1 as 1.0.
     except msgspec.DecodeError as error:
         raise BenchduetError(f"{origin} is not a valid report: {error}. {_REMEDY}") from error
     if fault := first_fault(report):
@@ -87,10 +87,10 @@ def _check_kind(document: dict[str, msgspec.Raw], origin: str) -> None:
         raise BenchduetError(
             f'{origin} is not a benchduet report: it has no "format_version". {_REMEDY}'
         )
-    version = decode_or(document["format_version"], int, 0)
+    version = decode_or(document["format_version"], float, 0)
     if version > FORMAT_VERSION:
         raise BenchduetError(
-            f"{origin} has format version {version}, and this benchduet reads up to "
+            f"{origin} has format version {version:g}, and this benchduet reads up to "
             f"{FORMAT_VERSION}. A newer release wrote it: upgrade benchduet."
         )
     check_rows(len(rows), origin)

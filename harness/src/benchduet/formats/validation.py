@@ -58,6 +58,8 @@ def _row_checks(row: Row) -> Iterator[_Check]:
             spread = (timing.min, timing.max, timing.median, timing.stddev, *timing.samples)
             yield name, spread, 0, LONGEST
             yield name, [timing.rounds, timing.iterations], 0, _LARGEST
+    if row.accepted:
+        yield "accepted.up_to", [row.accepted.up_to], 0, _LARGEST
     if memory := row.memory:
         parts = [size for sizes in memory.parts.values() for size in sizes]
         yield "memory", [memory.base, memory.head, *parts], 0, _LARGEST
