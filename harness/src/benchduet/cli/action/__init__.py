@@ -1,0 +1,1 @@
+"""The steps of `action.yml`, run as `python -m benchduet.cli.action STEP`."""
