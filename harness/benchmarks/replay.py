@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from benchduet.compare.paired import Judgement, judge_pairs, slices_suffice
+from benchduet.compare.paired import MAX_PAIRS, Judgement, judge_pairs, slices_suffice
 from benchduet.model import DEFAULT_THRESHOLD, PairTiming, Verdict
 
 RECORDED = Path(__file__).resolve().parents[1] / "tests/data/pairs.jsonl.xz"
@@ -96,7 +96,8 @@ def replay(rows, *, runs, ratio=1.0, benchmarks=None, stop_early=True, seed=0) -
 
     def judge(index):
         recorded = rows[index % len(rows)]
-        order = random_.sample(recorded, len(recorded))
+        # A row that outlasts the recording gets it again, in another order.
+        order = (p for _ in range(MAX_PAIRS) for p in random_.sample(recorded, len(recorded)))
         return settle((planted(p, random_.random() < 0.5, ratio, stop_early) for p in order), size)
 
     return Runs(ratio, [[judge(run * size + row) for row in range(size)] for run in range(runs)])

@@ -42,7 +42,7 @@ def judge_pairs(
     if not readings:
         return _without_times(len(pairs), final)
     found = rule.estimate(readings)
-    capped = len(pairs) >= MAX_PAIRS
+    capped = len(pairs) >= rule.last_look(benchmarks)
     verdict, notes, promise = None, _drift_notes(readings), 0.0
     if rule.is_finding(found, threshold, benchmarks):
         verdict = Verdict.WORSENED if found.change > 0 else Verdict.IMPROVED

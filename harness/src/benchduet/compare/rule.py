@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from benchduet.compare.slices import Means, Reading
 from benchduet.stats import chance_above, normal_quantile, pool, shrink, t_quantile
 
-MAX_PAIRS = 32
+MAX_PAIRS = 48
 
 # What a pair of processes is taken to differ by through luck alone, until pairs show more.
 LUCK = 0.02
@@ -22,10 +22,11 @@ _WILD_LUCK = 0.21
 # raise a false alarm in under 5% of runs. The last gets the most, as noisy rows end there.
 _EACH_LOOK = 0.0025
 _LAST_LOOK = 0.022
+_STREAK = 0.035
 
 # One-sided levels for ruling out twice the threshold, by number of pairs. The first are stricter,
 # because they lean on `LUCK`.
-_CLEARING = (0.005, 0.01, 0.01, 0.025)
+_CLEARING = (0.008, 0.01, 0.01, 0.025)
 
 # Each further pair costs a start-up, so a row is given up from the first of these if it is going
 # nowhere, and from the second unless it may yet be a finding.
@@ -34,7 +35,7 @@ _PATIENCE = 13
 _LEAST_HOPE = 0.12
 
 # An excess that moves a pair's ratio by less is not worth following.
-_LEAST_EXCESS = 0.01
+_LEAST_EXCESS = 0.015
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,10 +46,10 @@ class Estimate:
     changes: tuple[float, ...]
     means: Means
     """Averaged over the pairs with the weights of `change`, so that the two agree."""
-    error: float
-    """Its standard error, with the prior counted in. For the interval and for clearing."""
-    scatter: float
-    """Its standard error from the pairs' scatter, which no prior may lower. For findings."""
+    observed: float
+    """The variance of `change` that the pairs' scatter shows."""
+    expected: float
+    """The variance of `change` that their slices and `LUCK` predict."""
     pending: float
     """What the last pair's excess would add, if the next pair shows that it is no stall."""
     recurring: int
@@ -57,6 +58,23 @@ class Estimate:
     @property
     def pairs(self) -> int:
         return len(self.changes)
+
+    @property
+    def error(self) -> float:
+        """The standard error for the interval and for clearing, which leans on the prediction."""
+        return self.error_after(self.pairs)
+
+    def error_after(self, pairs: int) -> float:
+        """What it would be after more pairs like these. A scatter of under 3 foretells little."""
+        freedom = (pairs if self.pairs >= 3 else self.pairs) - 1
+        variance = shrink(self.observed, freedom, self.expected, _LUCK_FREEDOM)
+        return math.sqrt(variance * self.pairs / pairs)
+
+    @property
+    def scatter(self) -> float:
+        """The standard error for findings, which a prediction may raise but never lower."""
+        least = shrink(self.observed, self.pairs - 1, LUCK**2 / self.pairs, _LUCK_FREEDOM)
+        return math.sqrt(max(self.observed, least))
 
     @property
     def margin(self) -> float:
@@ -73,13 +91,12 @@ def estimate(readings: Sequence[Reading]) -> Estimate:
     # A pair that holds a rare cost looks noisy, and must not count less for it.
     pooled = pool(changes, [sum(errors) / count] * count if recurring else errors, LUCK)
     base = math.exp(sum(w * math.log(m.base) for w, m in zip(pooled.weights, means, strict=True)))
-    least = shrink(pooled.observed, count - 1, LUCK**2 / count, _LUCK_FREEDOM)
     return Estimate(
         change=pooled.mean,
         changes=changes,
         means=Means(base=base, head=base * math.exp(pooled.mean)),
-        error=math.sqrt(shrink(pooled.observed, count - 1, pooled.expected, _LUCK_FREEDOM)),
-        scatter=math.sqrt(max(pooled.observed, least)),
+        observed=pooled.observed,
+        expected=pooled.expected,
         pending=0.0 if recurring else readings[-1].excess / count,
         recurring=recurring,
     )
@@ -96,6 +113,11 @@ def _recurring(readings: Sequence[Reading]) -> int:
     return 0
 
 
+def last_look(benchmarks: int) -> int:
+    """The cap on pairs. Among more benchmarks a finding needs more evidence, so it gets more."""
+    return min(32 + round(16 * math.log10(max(benchmarks / 150, 1))), MAX_PAIRS)
+
+
 def limits(threshold: float) -> tuple[float, float]:
     """The threshold and twice it, as log ratios: swapping the sides mirrors the verdict."""
     return math.log1p(threshold / 100), math.log1p(threshold / 50)
@@ -108,14 +130,24 @@ def _clearing_quantile(pairs: int) -> float:
 
 def finding_quantile(pairs: int, benchmarks: int) -> float:
     """The standard errors between a finding and no change, at that look."""
-    level = _LAST_LOOK if pairs == MAX_PAIRS else _EACH_LOOK
+    level = _LAST_LOOK if pairs == last_look(benchmarks) else _EACH_LOOK
     return t_quantile(level / 2 / max(benchmarks, 1), pairs - 1)
 
 
+def outlasts_streaks(pairs: int, benchmarks: int) -> bool:
+    """Where a process is simply fast or slow, one pair in four repeats the same false ratio.
+
+    A streak of those has no scatter, so the t test counts only once a streak is unlikely.
+    """
+    return 2 * 0.25**pairs <= _STREAK / max(benchmarks, 1)
+
+
 def is_cleared(found: Estimate, threshold: float, *, if_stall: bool = False) -> bool:
-    """Within the threshold, and twice it ruled out, whether or not a pending excess is real."""
+    """Within the threshold, whether or not a pending excess is real, and twice it ruled out."""
     once, twice = limits(threshold)
-    size = max(abs(found.change), 0 if if_stall else abs(found.change + found.pending))
+    if not if_stall and max(abs(found.pending), abs(found.change + found.pending)) > once:
+        return False
+    size = abs(found.change)
     return size <= once and size + _clearing_quantile(found.pairs) * found.error < twice
 
 
@@ -124,7 +156,8 @@ def is_finding(found: Estimate, threshold: float, benchmarks: int) -> bool:
     size, count = abs(found.change), found.pairs
     if count < 2 or size <= max(limits(threshold)[0], found.margin):
         return False
-    if size > finding_quantile(count, benchmarks) * found.scatter:
+    passes = size > finding_quantile(count, benchmarks) * found.scatter
+    if passes and outlasts_streaks(count, benchmarks):
         return True
     # A t test learns little from two or three pairs, but some changes are beyond any luck.
     wild = math.sqrt(_WILD_LUCK**2 / count + 2 * found.scatter**2)
@@ -133,9 +166,10 @@ def is_finding(found: Estimate, threshold: float, benchmarks: int) -> bool:
 
 def chance_of_finding(found: Estimate, threshold: float, benchmarks: int) -> float:
     """The probability that the row is a finding by the last look, were it measured until then."""
-    share = min(found.pairs / MAX_PAIRS, 1)
+    last = last_look(benchmarks)
+    share = min(found.pairs / last, 1)
     error = found.error if found.pairs < 3 else found.scatter
-    needed = finding_quantile(MAX_PAIRS, benchmarks) * error * math.sqrt(share)
+    needed = finding_quantile(last, benchmarks) * error * math.sqrt(share)
     size = max(abs(found.change), abs(found.change + found.pending))
     return chance_above(max(needed, limits(threshold)[0]), size, error * math.sqrt(1 - share))
 
@@ -144,9 +178,9 @@ def chance_of_clearing(found: Estimate, threshold: float) -> float:
     """The probability that the row is unchanged before patience runs out, or at the next pair."""
     once, twice = limits(threshold)
     pairs = max(_PATIENCE, found.pairs + 1)
-    share = found.pairs / pairs
-    room = min(once, twice - _clearing_quantile(pairs) * found.error * math.sqrt(share))
-    return 1 - chance_above(room, abs(found.change), found.error * math.sqrt(1 - share))
+    error = found.error_after(pairs)
+    room = min(once, twice - _clearing_quantile(pairs) * error)
+    return 1 - chance_above(room, abs(found.change), error * math.sqrt(pairs / found.pairs - 1))
 
 
 def is_hopeless(found: Estimate, threshold: float, benchmarks: int) -> bool:
@@ -158,10 +192,11 @@ def is_hopeless(found: Estimate, threshold: float, benchmarks: int) -> bool:
 
 
 def detectable(spread: float, benchmarks: int) -> float:
-    """The log ratio that is found 95 times in 100 by the last look, given one pair's spread."""
-    least = shrink(spread**2, MAX_PAIRS - 1, LUCK**2, _LUCK_FREEDOM)
-    errors = finding_quantile(MAX_PAIRS, benchmarks) + normal_quantile(0.05)
-    return errors * math.sqrt(max(spread**2, least) / MAX_PAIRS)
+    """The log ratio that is found 9 times in 10 by the last look, given one pair's spread."""
+    last = last_look(benchmarks)
+    least = shrink(spread**2, last - 1, LUCK**2, _LUCK_FREEDOM)
+    errors = finding_quantile(last, benchmarks) + normal_quantile(0.05)  # Some give up.
+    return errors * math.sqrt(max(spread**2, least) / last)
 
 
 def fitting_threshold(spread: float) -> int:
