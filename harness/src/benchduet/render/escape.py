@@ -18,8 +18,8 @@ _BLOCK_LENGTH = 4000
 
 _ORDINARY = re.compile(r"[\w\s.,;:!?%()'\"+=/±×·–—…‘’“”≥≤≈→°-]*")
 _SPECIAL = re.compile(
-    r"www\.|:/|::|gh-\d"
-    r"|:[\w+-]+:"  # An emoji, and some of those are images.
+    r"www(?:\.|$)|:/|::|gh-\d"
+    r"|:[\w+-]+(?::|$)"  # An emoji, which may be an image. A template may add the last `:`.
     r"|(?<![a-z0-9])[0-9a-f]{7,}(?![a-z0-9])",  # A commit.
     re.IGNORECASE,
 )

@@ -37,7 +37,7 @@ class Footer:
 
 
 def footer_of(report: Report, findings: Sequence[Finding]) -> Footer:
-    base, head = (_machine(side and side.machine) for side in (report.base, report.head))
+    base, head = (_machine(side.machine if side else None) for side in (report.base, report.head))
     before, after = (side.packages if side else {} for side in (report.base, report.head))
     return Footer(
         base=_version(report, report.base),

@@ -32,15 +32,17 @@ _CUT = "_Cut short to fit. The saved report has it all._\n\n"
 
 @dataclass(frozen=True)
 class Room:
-    """How much may stand above the fold."""
+    """How much may stand outside the table."""
 
     findings: int
     """Of each kind."""
     notices: int
+    names: int = 3
+    """Of the rows that share a note."""
 
 
 _ROOMS = (Room(10, 12), Room(3, 4), Room(1, 1), Room(0, 0))
-_UNLIMITED = Room(50, 1000)
+_UNLIMITED = Room(50, 1000, 1000)
 
 
 def render_markdown(
@@ -135,8 +137,14 @@ class _Comment:
     def given(self, room: Room, rows: int) -> dict[str, object]:
         findings, more = self._choose(room)
         lines = self._lines(self._ranked[:rows])
-        explained = {id(finding.rows[0]) for finding in findings if not self._classic}
-        explained |= {id(row) for f in findings if f.kind == "failed" for row in f.rows}
+        # The default style shows a finding's first two notes under it, and they need no repeating.
+        explained = {
+            id(row)
+            for finding in ([] if self._classic else findings)
+            for row in finding.rows
+            if row.notes == finding.notes[:2]
+        }
+        unexplained = [(line.label, line.row) for line in lines if id(line.row) not in explained]
         dropped = [self._rows[index] for index in self._ranked[rows:]]
         return self._given | {
             "notices": self._summary.notices[: room.notices],
@@ -144,11 +152,7 @@ class _Comment:
             "findings": findings,
             "more": more,
             "lines": lines,
-            "notes": gather_notes(
-                (line.label, line.row)
-                for line in lines
-                if self._classic or id(line.row) not in explained or len(line.row.notes) > 2
-            ),
+            "notes": gather_notes(unexplained, room.names),
             "left_out": len(dropped),
             "left_out_unchanged": sum(row.verdict is Verdict.UNCHANGED for row in dropped),
             "brief": not room.findings,

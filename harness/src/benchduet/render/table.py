@@ -35,6 +35,8 @@ class Line:
 class Note:
     text: str
     labels: tuple[str, ...]
+    more: int
+    """Rows that carry it besides those named."""
 
 
 def is_flagged(row: Row) -> bool:
@@ -58,10 +60,14 @@ def memory_change(row: Row) -> str:
     return f"{units.size(abs(memory.head - memory.base))} {word} memory"
 
 
-def gather_notes(labelled: Iterable[tuple[str, Row]]) -> list[Note]:
-    """Each note once, with the rows that carry it."""
+def gather_notes(labelled: Iterable[tuple[str, Row]], most: int) -> list[Note]:
+    """Each note once, with up to `most` of the rows that carry it."""
     labels = defaultdict(list)
     for label, row in labelled:
         for note in dict.fromkeys(row.notes):
             labels[note].append(label)
-    return [Note(text, tuple(names)) for text, names in labels.items() if text.strip()]
+    return [
+        Note(text, tuple(names[:most]), len(names[most:]))
+        for text, names in labels.items()
+        if text.strip()
+    ]

@@ -1,8 +1,9 @@
 """Loads the report's templates, shipped or the user's, with their filters."""
 
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -39,18 +40,20 @@ _MARKDOWN_FILTERS: dict[str, Any] = {
 _GUIDE = "docs/reports.md lists what a template is given."
 
 
+@cache
 def markdown_environment() -> jinja2.Environment:
-    made = html_environment()
-    made.filters.update(_MARKDOWN_FILTERS)
-    made.finalize = escape.automatic
-    return made
+    return _escaping(escape.automatic, _FILTERS | _MARKDOWN_FILTERS)
 
 
+@cache
 def html_environment() -> jinja2.Environment:
+    return _escaping(_printable, _FILTERS)
+
+
+def _escaping(finalize: Callable[[object], object], filters: dict[str, Any]) -> jinja2.Environment:
     made = environment()
-    made.autoescape = True
-    made.filters.update(_FILTERS)
-    made.finalize = _printable
+    made.autoescape, made.finalize = True, finalize
+    made.filters.update(filters)
     made.tests["flagged"] = table.is_flagged
     return made
 

@@ -40,6 +40,7 @@ _KINDS = {
 _STATUS = {Status.OK: "green", Status.FAIL: "red"}
 _GAP = "  "
 _NARROWEST_NAME = 12
+_WIDE = 100  # Room for the estimates that are not findings.
 _LONGEST_TEXT = 2000
 _FINDINGS = 30
 
@@ -84,7 +85,7 @@ def _table(
         return
     headings, figures = _figures(report, rows, columns, classic)
     sizes = [max(map(cell_len, column)) for column in zip(headings, *figures, strict=True)]
-    changes = [_change(report, row, classic) if summary.compared else Text() for row in rows]
+    changes = [_change(report, row, classic, width) if summary.compared else Text() for row in rows]
     names = [plain(clip(label(row), _LONGEST_TEXT)) for row in rows]
     rest = sum(sizes) + len(_GAP) * (len(sizes) + 1) + max(6, *(c.cell_len for c in changes))
     room = min(max(4, *map(cell_len, names)), max(width - rest, _NARROWEST_NAME))
@@ -111,7 +112,9 @@ def _figures(
     report: Report, rows: list[Row], names: Sequence[str] | None, classic: bool
 ) -> tuple[list[str], list[list[str]]]:
     if not (classic or names or report.method == "single"):
-        means = [[units.seconds(t and t.mean) for t in (row.base, row.head)] for row in rows]
+        means = [
+            [units.seconds(t.mean if t else None) for t in (row.base, row.head)] for row in rows
+        ]
         return ["Base", "Head"], means
     columns = choose_columns(report, names)[1:]
     headings = [
@@ -120,13 +123,15 @@ def _figures(
     return headings, [[column.show(row, classic=classic) for column in columns] for row in rows]
 
 
-def _change(report: Report, row: Row, classic: bool) -> Text:
+def _change(report: Report, row: Row, classic: bool, width: int) -> Text:
     symbol, style = _STYLES[row.verdict]
     figure, sign = classic_change(report, row)
     if classic and figure:
         return Text(f"{figure}%", style if is_flagged(row) else ("", "green", "red")[sign])
     if units.usable(row.ratio) and is_flagged(row):
         return Text(f"{'✓' if row.accepted else symbol} {units.change(row.ratio)}", style)
+    if units.usable(row.ratio) and width >= _WIDE:
+        return Text(f"{symbol} {row.verdict.value} ({units.change(row.ratio)})", style)
     return Text(f"{symbol} {row.verdict.value}", style)
 
 
@@ -162,12 +167,13 @@ def _notes(
     report: Report, findings: list[Finding], label: Callable[[Row], str]
 ) -> Iterator[RenderableType]:
     explained = {id(row) for f in findings for row in f.rows if row.notes == f.notes}
-    notes = gather_notes((label(r), r) for r in listed_rows(report) if id(r) not in explained)
+    unexplained = [(label(row), row) for row in listed_rows(report) if id(row) not in explained]
+    notes = gather_notes(unexplained, 2)
     if notes:
         yield Text("\nNotes", "bold")
     for note in notes:
-        names = ", ".join(plain(clip(name, 200)) for name in note.labels[:3])
-        names += f" and {len(note.labels) - 3} more" if note.labels[3:] else ""
+        names = ", ".join(plain(clip(name, 200)) for name in note.labels)
+        names += f" and {note.more} more" if note.more else ""
         yield _hanging(Text("-"), Text.assemble((names, "cyan"), ": ", _sentence(note.text)))
 
 

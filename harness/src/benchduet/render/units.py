@@ -27,8 +27,9 @@ def _scaled(number: float | None, units: Sequence[tuple[float, str]], digits: in
         return "0"
     if number is None or not usable(number):
         return MISSING
-    rounded = float(f"{number:.{digits}g}")
-    size, unit = next((pair for pair in units if rounded >= pair[0]), units[-1])
+    size, unit = next(
+        (pair for pair in units if number / pair[0] >= 1 - 0.5 / 10**digits), units[-1]
+    )
     return f"{_figures(number / size, digits)} {unit}"
 
 
@@ -76,12 +77,12 @@ def duration(number: float | None) -> str:
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"
 
 
-def amount(ratio: float | None) -> str:
+def amount(ratio: float | None, *, as_factor: bool = False) -> str:
     """The slower side's time over the faster side's: `12%`, or `2.5×` from double on."""
     if ratio is None or not usable(ratio):
         return MISSING
     factor = max(ratio, 1 / ratio)
-    if factor >= 1.995:
+    if as_factor or factor >= 1.995:
         return f"{_figures(factor, 2)}×"
     percent = (factor - 1) * 100
     return f"{percent:.1f}%" if percent < 9.95 else f"{percent:.0f}%"
@@ -105,7 +106,8 @@ def span(ends: tuple[float, float] | None, *, worded: bool = True) -> str:
     low, high = sorted(ends)
     if low < 1 <= high:
         return f"{change(low)} to {change(high)}"
-    near, far = (amount(low), amount(high)) if low >= 1 else (amount(high), amount(low))
+    far = amount(high if low >= 1 else low)
+    near = amount(low if low >= 1 else high, as_factor=far.endswith("×"))
     text = near if near == far else f"{near} to {far}"
     return f"{text} {direction(low)}" if worded else text
 
