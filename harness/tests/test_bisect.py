@@ -144,6 +144,17 @@ def test_one_wrong_or_vague_step_does_not_change_the_answer(project, misleading)
     assert search(project, commits[0], "main", measure).commit == commits[7]
 
 
+def test_an_overstated_difference_of_the_ends_does_not_change_the_answer(project):
+    commits = history(project, 9, {7: {"work.a": "1.2"}})
+    oracle = Oracle(project)
+
+    def measure(base, head, *, only, pairs):
+        return oracle(base, head, only=only, pairs=pairs) if only else report(row("work", 2))
+
+    found = search(project, commits[0], "main", measure)
+    assert (found.commit, found.notes) == (commits[7], ())
+
+
 def test_follows_the_largest_slowdown_and_names_the_others(project):
     changes = {1: {"small.a": "1.2"}, 2: {"fast.a": "0.1"}, 3: {"large.a": "2"}}
     commits = history(project, 5, changes)

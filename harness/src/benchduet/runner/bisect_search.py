@@ -116,7 +116,7 @@ class Search:
     def is_after(self, commit: str, whole: Change, pairs: int) -> bool:
         half = whole.size / 2
         change = self.place(commit, whole, pairs)
-        if change.low < half < change.high and pairs < CAREFUL:
+        if change.low < whole.high / 2 and whole.low / 2 < change.high and pairs < CAREFUL:
             change = self.place(commit, whole, CAREFUL)
         after = self.sign * change.size > self.sign * half
         self.tell(f"{commit[:10]} is {'after' if after else 'before'} the change: {change}.")
@@ -161,11 +161,15 @@ class Search:
         return self.shown is change
 
     def narrow(self, whole: Change) -> None:
-        for pairs in (QUICK, CAREFUL):  # An answer that fails may come from one wrong turn.
-            *wider, (old, new) = self.halve(whole, pairs)
+        *wider, (old, new) = self.halve(whole, QUICK)
+        confirmed = self.confirm(old, new)
+        # A wrong turn comes from one bad step, or from a bad estimate of the whole.
+        if not confirmed and wider and self.confirm(whole.old, whole.new):
+            if whole is self.ends:
+                self.ends = self.shown
+            whole = self.shown
+            *wider, (old, new) = self.halve(whole, CAREFUL)
             confirmed = self.confirm(old, new)
-            if confirmed or not wider:
-                break
         if not confirmed:
             if not any(self.confirm(*ends) for ends in reversed(wider[1:])):
                 self.shown, self.suspected = whole, None
