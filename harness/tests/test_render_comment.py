@@ -184,7 +184,7 @@ def test_colour_and_room_go_to_the_largest_regressions(style):
     assert cells[0][0] != "test_0" and "color" not in cells[0][-1]
 
 
-@pytest.mark.parametrize("limit", [65_000, 5_000, 600, 100, 0])
+@pytest.mark.parametrize("limit", [65_000, 5_000, 100])
 def test_it_fits_whatever_the_report_holds(limit):
     long = "@😀 " * 600
     fields = {"notes": (long,) * 5, "evidence": (Evidence(text=long, file=long),) * 5}

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -109,6 +110,14 @@ def test_a_template_prints_the_report_escaped_without_being_asked(show, tmp_path
     assert show(report(row("@x", "worsened", 1.2)), "--template=t.j2")[1] == "`@x`: 20% slower\n"
     (tmp_path / "t.j2").write_text("<b>{{ report.title }}</b>")
     assert show(report(title="<i>"), "--template=t.j2", "--format=html")[1] == "<b>&lt;i&gt;</b>"
+
+
+def test_the_template_in_the_manual_works_and_the_default_can_be_included(show, tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/reports.md").read_text(encoding="utf-8")
+    (tmp_path / "t.j2").write_text(manual.split("```jinja\n")[1].split("```")[0])
+    assert "| `test_rollout` | 9.0% slower |" in show(eventful(), "--template=t.j2")[1]
+    (tmp_path / "t.j2").write_text('{% include "comment.md.j2" %}')
+    assert show(eventful(), "--template=t.j2") == show(eventful(), "--format=markdown")
 
 
 def test_a_template_that_ignores_the_limit_is_cut_between_lines(show, tmp_path):

@@ -143,7 +143,8 @@ def _conclusion(
     yield Text()
     status = (f"{summary.symbol} {summary.word}", f"bold {_STATUS.get(report.status, 'yellow')}")
     yield Text.assemble(status, _GAP, (plain(clip(report.title, 200)), "bold"))
-    yield _counts(summary)
+    if summary.total or not report.error:
+        yield _counts(summary)
     if summary.unaffected:
         yield Text(summary.unaffected)
     if report.error:
@@ -159,7 +160,7 @@ def _conclusion(
         yield from _finding(finding)
     if others := sum(len(finding.rows) for finding in findings[_FINDINGS:]):
         yield Text(f"… and {counted(others, 'more benchmark')}, in the table.")
-    if sentences := " ".join(_footer(footer)):
+    if sentences := " ".join(_footer(report, footer)):
         yield Text(f"\n{plain(clip(sentences, _LONGEST_TEXT))}", "dim")
 
 
@@ -215,9 +216,10 @@ def _finding(finding: Finding) -> Iterator[RenderableType]:
         yield _hanging(Text("  -", "dim"), line)
 
 
-def _footer(footer: Footer) -> Iterator[str]:
+def _footer(report: Report, footer: Footer) -> Iterator[str]:
     if footer.base and footer.head:
-        yield f"Compared {_version(footer.head)} with its base, {_version(footer.base)}."
+        verb = "Tried to compare" if report.error else "Compared"
+        yield f"{verb} {_version(footer.head)} with its base, {_version(footer.base)}."
     elif footer.head:
         yield f"Results of {_version(footer.head)}."
     if footer.duration or footer.machine:
