@@ -1,11 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 EAGER := not reduce-overhead and not extend_sample and (step_mdp or gae or values or rb_ or False-None or False-backward)
-DEMO := test_dqn_speed[False-None] or test_gae_speed
+DEMO := dqn_speed[False or sac_speed[False-None or ppo_speed[False-backward \
+	or (gae_speed and 1-512) or step_mdp_speed[True-True-True-True \
+	or (rb_ and LazyTensorStorage-RandomSampler and not extend_sample)
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test check gpu-test
+.PHONY: demo test check test-gpu
 
 demo: .venv/.torchrl
 	$(BIN)/benchduet run torchrl --base pip:torchrl==0.14.1 --head pip:torchrl==0.15.0 \
@@ -23,7 +25,7 @@ check: .venv/.dev
 	$(BIN)/lint-imports
 
 # The calibration goes first because it refuses a machine with no card, where the tests would skip.
-gpu-test: .venv/.dev
+test-gpu: .venv/.dev
 	$(BIN)/benchduet calibrate torchrl --device cuda -k "$(EAGER)" --runs 1
 	$(BIN)/pytest -q -m gpu
 

@@ -67,7 +67,7 @@ class Evidence:
     base: float | None = None
     head: float | None = None
     unit: str | None = None
-    """What `base` and `head` count, per benchmark call: `calls` or `seconds`."""
+    """What `base` and `head` count, per benchmark call: `calls`, `seconds` or `bytes`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -182,6 +182,9 @@ class Report:
     benchmarks: tuple[Row, ...] = ()
     method: str = "paired"
     """`paired`, `files`, `classic`, or `single` for one result with nothing to compare."""
+    metric: str = "ops"
+    """For `classic`: the statistic whose change is judged and shown."""
+    higher_is_better: bool = True
     device: str = "cpu"
     threshold: float = DEFAULT_THRESHOLD
     base: Side | None = None

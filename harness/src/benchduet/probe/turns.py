@@ -17,6 +17,7 @@ from .workload import Workload
 
 # Rounds quicker than this run some more after the timing, to record paths that the first skips.
 _QUICK_ROUND = 0.01
+_LATER_ROUNDS = 1024
 
 
 def _cpu_elsewhere() -> float:
@@ -29,7 +30,7 @@ class Turns:
     def __init__(self, channel: Channel, root: str, recorder: Recorder | None, order: Message):
         self._channel, self._root, self._recorder = channel, root, recorder
         self._exact: bool = order["exact"]
-        self._watch = CompileWatch() if order["explain"] else None
+        self._watch = CompileWatch(root) if order["explain"] else None
         self._compilations = compilations()
         self._rounds: list[float] = []
         if self._watch:
@@ -94,7 +95,12 @@ class Turns:
         elif not self._rounds:
             self._rounds.append(workload.run(1))
         elif self._recorder and min(self._rounds) < _QUICK_ROUND:
-            self._recorder.repeat(lambda: workload.run(1))
+            self._recorder.start()
+            end = perf_counter() + 2 * _QUICK_ROUND
+            for _ in range(_LATER_ROUNDS):
+                workload.run(1)
+                if perf_counter() > end:
+                    break
 
     def _profile(self, workload: Workload, calls: int) -> dict[str, Any]:
         profile = profile_calls(workload.prepared, calls, self._root)

@@ -3,14 +3,14 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from benchduet.runner.pair import ROLES, Pair
 from benchduet.runner.processes import children_of
 from benchduet.runner.slices import Ended, Slices, Turns
 from benchduet.runner.worker import Message, Worker, await_replies
 
-# Another pair would pay for the set-up again, so dear set-up earns longer sampling.
+# Another pair would pay for the set-up again, so dear set-up earns longer, more exact sampling.
 _SHARE_OF_SETUP = 0.25
 _MOST_SECONDS = 3.0
 
@@ -80,9 +80,11 @@ def _run(pair: Pair, order: Order, workers: dict[str, Worker], trial: Trial) -> 
     trial.ready.update({role: worker.reply for role, worker in ready.items()})
 
     if order.seconds and ready and ("head" in ready or order.apart):
-        seconds = max(order.seconds, _SHARE_OF_SETUP * (time.monotonic() - began))
+        earned = min(_SHARE_OF_SETUP * (time.monotonic() - began), _MOST_SECONDS)
+        if earned > order.seconds:
+            order = replace(order, seconds=earned, threshold=order.threshold / 2)
         with suppress(Ended):
-            _time(pair, order, ready, min(seconds, _MOST_SECONDS), trial)
+            _time(pair, order, ready, trial)
     # Teardown that runs meanwhile would only disturb a profile, and nothing else is timed.
     if len(_inside(workers)) == len(workers):
         if order.memory and not order.exact:
@@ -105,7 +107,7 @@ def _inside(workers: dict[str, Worker]) -> dict[str, Worker]:
     return {role: worker for role, worker in workers.items() if worker.reply["event"] != "done"}
 
 
-def _time(pair: Pair, order: Order, ready: dict[str, Worker], seconds: float, trial: Trial) -> None:
+def _time(pair: Pair, order: Order, ready: dict[str, Worker], trial: Trial) -> None:
     settings = pair.plan.settings
     stated = [worker.reply["stated_rounds"] for worker in ready.values()]
     on_gpu = pair.plan.device == "cuda" or any(w.reply["cuda"] for w in ready.values())
@@ -114,7 +116,7 @@ def _time(pair: Pair, order: Order, ready: dict[str, Worker], seconds: float, tr
     if order.exact and all(stated):
         slices = turns.measure_exactly(min(stated))
     else:
-        slices = turns.measure(seconds, order.threshold, pin=pin)
+        slices = turns.measure(order.seconds, order.threshold, pin=pin)
     trial.slices = Slices(slices.calls, {**trial.slices.times, **slices.times})
     trial.threaded |= turns.threaded
     trial.background |= turns.background
