@@ -187,8 +187,9 @@ def show(plant: Plant, lines: range, rows: list[dict]) -> bool:
             outcomes.append(row["verdict"] == "worsened" and rank is not None)
             summary += f", cause on line {rank}" if rank else ", cause not in the first three lines"
         print(summary)
-        for each in row["evidence"][:LINES_IN_A_COMMENT]:
-            print(f"    {each['text']}", flush=True)
+        evidence = [each["text"] for each in row["evidence"][:LINES_IN_A_COMMENT]]
+        for text in evidence or row["notes"]:
+            print(f"    {text}", flush=True)
     return bool(outcomes) and all(outcomes)
 
 

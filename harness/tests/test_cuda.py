@@ -17,7 +17,9 @@ def card(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", fake_torch)
     monkeypatch.setattr(fake_torch, "cuda", fake_torch.Card())
     monkeypatch.delenv("FAKE_CARD_LOG", raising=False)
-    return fake_torch.cuda
+    cuda._list_cards.cache_clear()
+    yield fake_torch.cuda
+    cuda._list_cards.cache_clear()
 
 
 def test_without_torch_nothing_imports_it(monkeypatch):

@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import sys
+from functools import cache
 from typing import Any, Callable
 
 _OUT_OF_MEMORY = re.compile(
@@ -81,9 +82,7 @@ def _is_torch_error(error: BaseException) -> bool:
 def describe() -> dict[str, Any]:
     """The card and its driver, or nothing where the process can see no card."""
     first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0].strip()
-    if not first or first.startswith("-"):
-        return {}
-    cards = _list_cards()
+    cards = _list_cards() if first and not first.startswith("-") else []
     found = {}
     if cards:
         chosen = [card for card in cards if card[0] == first or card[1].startswith(first)]
@@ -95,6 +94,7 @@ def describe() -> dict[str, Any]:
     return found
 
 
+@cache
 def _list_cards() -> list[list[str]]:
     command = ["nvidia-smi", "--query-gpu=index,uuid,driver_version,name", "--format=csv,noheader"]
     try:
