@@ -178,6 +178,7 @@ def test_the_classic_rule_measures_the_change_in_operations(factor, verdict):
 def test_another_metric_is_judged_in_its_direction(metric, higher, verdict):
     base, head = result(entry()), result(entry(max=0.5))
     report = compare(base, head, metric=metric, higher_is_better=higher)
+    assert (report.metric, report.higher_is_better) == (metric, higher)
     assert (report.method, report.benchmarks[0].verdict) == ("classic", verdict)
 
 

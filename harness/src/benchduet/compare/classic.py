@@ -17,7 +17,9 @@ def as_classic(report: Report) -> Report:
 
 def judge_classic(report: Report, metric: str, higher_is_better: bool) -> Report:
     rows = tuple(_judged(row, metric, higher_is_better) for row in report.benchmarks)
-    report = replace(report, method="classic", benchmarks=rows)
+    report = replace(
+        report, method="classic", benchmarks=rows, metric=metric, higher_is_better=higher_is_better
+    )
     return replace(report, status=status_of(report))
 
 
