@@ -108,7 +108,7 @@ def run_of_report(report: Report) -> Run:
         repository=report.repository,
         ids=tuple(row.id for row in rows),
         names={row.id: row.name for row in rows if row.name != name_in(row.id)},
-        seconds=_column((row.head and row.head.mean for row in rows), 5),
+        seconds=_column((row.head.mean if row.head else None for row in rows), 5),
     )
     if not paired:
         return run

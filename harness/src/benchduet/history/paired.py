@@ -15,6 +15,9 @@ from benchduet.history.steps import find_shifts
 
 _SURE = 4.5
 """Deviations by which a sum of links must stand out, since every window is tried."""
+_CLEAR = 3.9
+"""And one link: a verdict allows for one run, and this for 100 benchmarks in 100 runs."""
+_LONG = 10
 
 
 @dataclass(frozen=True)
@@ -71,10 +74,11 @@ def judge_ratios(
     ratios: Ratios, link_noise: Noise, anchor_noise: Noise, threshold: float
 ) -> PairedFindings:
     chain = _Chain(ratios, threshold)
-    steps = [step for step in chain.link_steps() if not chain.refutes(step)]
+    linked = chain.link_steps(link_noise)
+    steps = [step for step in linked if not chain.refutes(step, linked)]
     steps += chain.stray_steps()
     steps += chain.anchor_steps(anchor_noise, steps)
-    creep = chain.anchor_creep(steps) or chain.link_creep(link_noise, steps)
+    creep = chain.anchor_creep(steps) or chain.link_creep(link_noise)
     return PairedFindings(steps, creep, chain.levels(steps, creep))
 
 
@@ -110,10 +114,13 @@ class _Chain:
     def within(self, steps: list[Move], start: int, end: int) -> list[Move]:
         return [step for step in steps if start < self.ratios.heads[step.end] <= end]
 
-    def link_steps(self) -> list[Move]:
+    def link_steps(self, noise: Noise) -> list[Move]:
         """Where a link was run more than once, most of its runs must agree."""
         ratios = self.ratios
         moved = self.links[ratios.moved[self.links]]
+        if noise.count >= _LONG:
+            doubt = np.minimum(ratios.errors[moved], noise.deviation)
+            moved = moved[np.abs(ratios.values[moved]) >= _CLEAR * doubt]
         places, first, votes = np.unique(ratios.heads[moved], True, return_counts=True)
         return [
             Move(int(run), True, int(run), float(self.gains[place]))
@@ -121,20 +128,21 @@ class _Chain:
             if 2 * count > self.repeats[place] and abs(self.gains[place]) >= self.threshold
         ]
 
-    def refutes(self, step: Move) -> bool:
+    def refutes(self, step: Move, steps: list[Move]) -> bool:
         """The anchor runs on both sides show no trace of it, and no other link undid it."""
         ratios, place = self.ratios, self.ratios.heads[step.end]
         later = self.spans[ratios.heads[self.spans] >= place]
         if not len(later) or ratios.bases[later[0]] >= place:
             return False
         after, anchor = later[0], ratios.bases[later[0]]
-        earlier = np.flatnonzero((ratios.bases == anchor) & (ratios.heads < place))
-        start = ratios.heads[earlier[-1]] if len(earlier) else anchor
-        seen = ratios.values[after] - (ratios.values[earlier[-1]] if len(earlier) else 0)
-        others = self.total[ratios.heads[after]] - self.total[start] - step.size
-        return self.covered(start, ratios.heads[after]) and bool(
-            abs(seen - others) < abs(step.size) / 3 and 3 * ratios.errors[after] < abs(step.size)
-        )
+        earlier = np.flatnonzero((ratios.bases == anchor) & (ratios.heads < place))[-1:]
+        start, end = ratios.heads[earlier[0]] if len(earlier) else anchor, ratios.heads[after]
+        seen = ratios.values[after] - ratios.values[earlier].sum()
+        error = np.hypot.reduce(ratios.errors[[after, step.end, *earlier]])
+        by_steps = sum(each.size for each in self.within(steps, start, end))
+        by_links = self.total[end] - self.total[start]
+        missing = min((expected - seen) * np.sign(step.size) for expected in (by_steps, by_links))
+        return self.covered(start, end) and bool(missing > max(2 / 3 * abs(step.size), 3 * error))
 
     def strays(self) -> Ints:
         """Spans that stand in for a link, as when the commit between was still being measured."""
@@ -197,13 +205,16 @@ class _Chain:
         sure = abs(size) > 3.5 * error or (ratios.moved[run] and not passed)
         return Move(run, True, run, size) if sure and abs(size) >= self.threshold else None
 
-    def link_creep(self, noise: Noise, steps: list[Move]) -> Move | None:
+    def link_creep(self, noise: Noise) -> Move | None:
         """The stretch of links, after the last anchor run, whose sum stands out most."""
         heads = self.ratios.heads
         planned = np.setdiff1d(self.spans, self.strays())
         after = heads[planned[-1]] if len(planned) else -1
         runs = self.links[np.unique(heads[self.links], return_index=True)[1]]
-        runs = runs[(heads[runs] > after) & ~np.isin(heads[runs], heads[[s.end for s in steps]])]
+        # A large link is a step, or an odd run that others outvoted.
+        large = self.links[self.ratios.moved[self.links]]
+        large = large[np.abs(self.ratios.values[large]) >= self.threshold]
+        runs = runs[(heads[runs] > after) & ~np.isin(heads[runs], heads[large])]
         if len(runs) < 3:
             return None
         total = np.pad(np.cumsum(self.gains[heads[runs]]), (1, 0))

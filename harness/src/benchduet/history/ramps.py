@@ -13,8 +13,8 @@ _SHORTEST = 5
 _MOST_STAIRS = 6
 _FLANK = 400
 # In units of the noise's variance: what a further stair must earn, and a slope over one step.
-_PER_STAIR = 12.0
-_MARGIN = 3.0
+_PER_STAIR = 16.0
+_MARGIN = 8.0
 
 
 @dataclass(frozen=True)

@@ -77,19 +77,19 @@ def series_of(timeline: Timeline) -> list[Series]:
             errors[column, index] = width / (2 * 1.96)
             moved[column, index] = [verdict in _MOVED for verdict in run.verdicts] or False
     found = []
-    for column, (id, name) in enumerate(labels):
-        measured = ~np.isnan(values[column])
+    for number, (id, name) in enumerate(labels):
+        measured = ~np.isnan(values[number])
         plain = np.flatnonzero(measured & (timeline.bases < 0))
         paired = np.flatnonzero(measured & (timeline.bases >= 0))
         ratios = Ratios(
-            values=values[column, paired],
-            errors=np.nan_to_num(errors[column, paired], nan=0.02),
-            moved=moved[column, paired],
+            values=values[number, paired],
+            errors=np.nan_to_num(errors[number, paired], nan=0.02),
+            moved=moved[number, paired],
             bases=timeline.bases[paired],
             heads=timeline.heads[paired],
         )
         if measured.any():
-            found.append(Series(id, name, plain, values[column, plain], paired, ratios))
+            found.append(Series(id, name, plain, values[number, plain], paired, ratios))
     return found
 
 

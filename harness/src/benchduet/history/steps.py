@@ -15,6 +15,7 @@ from benchduet.history.noise import Floats, Ints, Noise, differences
 _EVIDENCE = 11.0
 _PER_GROUP = 2.5
 _WITHOUT_ANY_ONE_RUN = 11.0
+_WITHOUT_TWO_RUNS = 7.0
 _SPIKE = 4.0
 """In deviations."""
 _WIDTHS = np.array([3, 8, 32, 1 << 30])[:, None]
@@ -57,7 +58,7 @@ def find_shifts(values: Floats, groups: Ints, noise: Noise) -> Segmentation:
             continue
         spans = zip(edges, edges[1:], edges[2:], odd, strict=False)
         shifts = [levels.shift(a, k, b, kept, noise) for a, k, b, found in spans if not found]
-        return Segmentation(tuple(shifts), kept)
+        return Segmentation(tuple(filter(None, shifts)), kept)
     return Segmentation((), kept)
 
 
@@ -147,11 +148,27 @@ class _Levels:
             without = gains.sum() - gains[own] + weight * gap**2
             odd.append([a + int(without.argmin())] if without.min() < _WITHOUT_ANY_ONE_RUN else [])
         for index, (a, b) in enumerate(pairwise(edges[1:-1])):
-            if b - a <= 2 and signs[index] != signs[index + 1]:
-                odd[index] = odd[index + 1] = list(range(a, b))
+            if signs[index] != signs[index + 1]:
+                sign = 1 if signs[index] else -1
+                if pair := self._odd_pair(edges[index], a, b, edges[index + 3], sign):
+                    odd[index] = odd[index + 1] = pair
         return odd
 
-    def shift(self, a: int, k: int, b: int, kept: Ints, noise: Noise) -> Shift:
+    def _odd_pair(self, start: int, a: int, b: int, end: int, sign: int) -> list[int]:
+        """The two runs of the bump [a, b) without which it is level with its flanks."""
+        own = self.groups[a:b]
+        count, total = (
+            (table[:, end] - table[:, b] + table[:, a] - table[:, start])[own]
+            for table in (self.counts, self.sums)
+        )
+        heights = sign * (self.values[a:b] - total / np.maximum(count, 1)) * (count > 0)
+        order = np.argsort(heights)
+        rest = heights[order[:-2]]
+        level = rest.sum() ** 2 < _WITHOUT_TWO_RUNS * len(rest) or not len(rest)
+        return [a + int(index) for index in order[-2:]] if level else []
+
+    def shift(self, a: int, k: int, b: int, kept: Ints, noise: Noise) -> Shift | None:
+        """`None` where two runs of a group say one thing and the other groups the opposite."""
         sides = self.sides(np.array([a]), np.array([k]), np.array([b]))
         weight, gap = (column[:, 0] for column in _contrast(*sides))
         along = gap * np.sign(gap[(weight * gap**2).argmax()])
@@ -159,6 +176,8 @@ class _Levels:
         moved = (along > typical / 2) | (along * np.sqrt(weight) > 4)
         still = ~moved & ((typical - along) * np.sqrt(weight) > 4)
         seen = a + np.flatnonzero(moved[self.groups[a:b]])
+        if still.any() and min((seen < k).sum(), (seen >= k).sum()) <= 2:
+            return None
         return Shift(
             before=int(kept[seen[seen < k][-1]]),
             after=int(kept[seen[seen >= k][0]]),

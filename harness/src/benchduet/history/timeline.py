@@ -40,7 +40,7 @@ def read_ancestry(repository: Repository | None) -> Ancestry:
 
 def timeline_of(runs: Sequence[Run], ancestry: Ancestry) -> Timeline:
     heads = [_node(run, run.head, index) for index, run in enumerate(runs)]
-    bases = [run.base and _node(run, run.base, index) for index, run in enumerate(runs)]
+    bases = [_node(run, run.base, index) if run.base else None for index, run in enumerate(runs)]
     place = _places(runs, heads, bases, ancestry)
     order = sorted(
         range(len(runs)),
