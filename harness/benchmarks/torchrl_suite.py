@@ -15,9 +15,8 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from peer_trials import commit, git, record, run_benchduet, run_reference, table
-
 from benchduet.resources import suites_folder
+from peer_trials import commit, git, record, run_benchduet, run_reference, table
 
 EAGER = (
     "not reduce-overhead and not extend_sample and "

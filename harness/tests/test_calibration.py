@@ -4,11 +4,11 @@ import json
 import sys
 
 import pytest
-from projects import Project
 
 from benchduet.compare.calibration import calibrate
 from benchduet.model import Report, Row, Verdict
 from benchduet.render import calibration as render
+from projects import Project
 
 SUITE = {"test_sum.py": "def test_sum(benchmark):\n    benchmark(sum, range(2000))\n"}
 

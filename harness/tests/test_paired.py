@@ -4,10 +4,10 @@ import math
 import statistics
 
 import pytest
-from simulated import settle, settle_many, take
 
 from benchduet.compare.paired import MAX_PAIRS, judge_pairs, slices_suffice, summarise
 from benchduet.model import PairTiming, Verdict
+from simulated import settle, settle_many, take
 
 
 def judge(pairs, **options):

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 import pytest
-from simulated import replay, settle_many
 
 from benchduet.compare import rule
 from benchduet.compare.slices import read_pair
 from benchduet.model import Verdict
+from simulated import replay, settle_many
 
 SIZES = [10, 150, 1500]
 

@@ -7,8 +7,6 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-import msgspec
-
 from benchduet.cli.log import say
 from benchduet.cli.main import INTERRUPTED
 from benchduet.cli.measuring import add_measuring_arguments, plan_from
@@ -48,9 +46,6 @@ def main(args: argparse.Namespace) -> int:
         min_pairs=math.ceil(LEAST_PAIRS / args.runs),
         budget=plan.budget and plan.budget / args.runs,
     )
-    if args.threshold is not None:
-        settings = msgspec.structs.replace(plan.settings, threshold=args.threshold)
-        plan = replace(plan, settings=settings)
     calibration = calibrate(_repeat(plan, args.runs), side)
     _show(_render(calibration, args), args.output)
     return INTERRUPTED if calibration.interrupted else 0

@@ -20,9 +20,9 @@ _WILD_LUCK = 0.21
 
 # Two-sided levels for the whole run, shared equally among its benchmarks. Together the looks
 # raise a false alarm in under 5% of runs. The last gets the most, as noisy rows end there.
-_EACH_LOOK = 0.0025
+_EARLY_LOOKS = 0.075  # Neighbouring looks mostly err together, so they add up to far less.
 _LAST_LOOK = 0.022
-_STREAK = 0.035
+_STREAK = 0.035  # See `outlasts_streaks`.
 
 # One-sided levels for ruling out twice the threshold, by number of pairs. The first are stricter,
 # because they lean on `LUCK`.
@@ -128,10 +128,15 @@ def _clearing_quantile(pairs: int) -> float:
     return normal_quantile(tail) if pairs == 1 else t_quantile(tail, pairs - 1 + _LUCK_FREEDOM)
 
 
+def _tail(pairs: int, benchmarks: int) -> float:
+    last = last_look(benchmarks)
+    level = _LAST_LOOK if pairs == last else _EARLY_LOOKS / last
+    return level / 2 / max(benchmarks, 1)
+
+
 def finding_quantile(pairs: int, benchmarks: int) -> float:
     """The standard errors between a finding and no change, at that look."""
-    level = _LAST_LOOK if pairs == last_look(benchmarks) else _EACH_LOOK
-    return t_quantile(level / 2 / max(benchmarks, 1), pairs - 1)
+    return t_quantile(_tail(pairs, benchmarks), pairs - 1)
 
 
 def outlasts_streaks(pairs: int, benchmarks: int) -> bool:
@@ -161,7 +166,7 @@ def is_finding(found: Estimate, threshold: float, benchmarks: int) -> bool:
         return True
     # A t test learns little from two or three pairs, but some changes are beyond any luck.
     wild = math.sqrt(_WILD_LUCK**2 / count + 2 * found.scatter**2)
-    return size > normal_quantile(_EACH_LOOK / 2 / max(benchmarks, 1)) * wild
+    return size > normal_quantile(_tail(count, benchmarks)) * wild
 
 
 def chance_of_finding(found: Estimate, threshold: float, benchmarks: int) -> float:
