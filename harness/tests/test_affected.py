@@ -139,6 +139,7 @@ def cases(**named):
 @cases(
     readme=("README.md", "", "More."),
     new_page=("docs/guide.rst", "", "Guide"),
+    picture=("assets/logo.svg", "", "<svg/>"),
     docs_script=("docs/conf.py", "", "project = 'x'"),
     workflow=(".github/workflows/ci.yml", "", "on: push"),
     comment=(SUMS, "SIZE = 10", "SIZE = (10)  # ten"),
@@ -217,6 +218,7 @@ def test_only_the_benchmarks_that_can_see_a_change_are_measured(library, change)
     dependency=("requirements.txt", "numpy", "numpy<2"),
     settings=("pyproject.toml", "", "[tool.benchduet]"),
     build_script=("setup.py", "", "import setuptools"),
+    hook=(SUMS, "", "def pytest_runtest_setup(): print()"),
     conftest=("conftest.py", "", "def pytest_configure(): print()"),
 )
 def test_doubt_measures_everything_and_says_why(library, change):
@@ -403,3 +405,10 @@ def test_a_package_that_was_loaded_from_an_installed_copy_is_measured(project):
     run = small(project, {"src/json/tool.py": "N = 1\n"}, "import json")
     edit(project, "src/json/tool.py", "1", "2")
     assert measured(select(project, [run]), run) == {"other"}
+
+
+def test_python_that_is_read_as_data_counts_as_data(project):
+    suite = "def test_a(): open('samples/' + 'big' + '.py').read()"
+    run = small(project, {"samples/big.py": "def f(): pass\n"}, suite)
+    edit(project, "samples/big.py", "", "# A longer input.")
+    assert "a" in measured(select(project, [run]), run)

@@ -90,3 +90,15 @@ def test_a_function_that_torch_only_traces_selects_the_compiled_benchmarks(proje
     assert "model.py::inner" in functions(run.reach, "test_finds_it_cached")
     edit(project, "model.py", "x + 1", "x.clone() + 1")
     assert measured(select(project, [run]), run) == {"traces", "finds_it_cached"}
+
+
+def test_a_child_forked_while_recording_is_not_profiled(project):
+    suite = """
+        import os, sys
+        def test_forks():
+            if not os.fork():
+                os._exit(sys.getprofile() is not None)
+            assert os.wait()[1] == 0
+    """
+    project.write({"bench/test_speed.py": suite})
+    assert "process" in record(project).doubts["test_forks"]

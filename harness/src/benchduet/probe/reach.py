@@ -27,6 +27,7 @@ class Recorder:
         self._paths: dict[str, str | None] = {}
         self._outlines: dict[str, dict[tuple[int, str], str]] = {}
         self._modules: set[str] = set()
+        self._run: set[str] = set()
         self._profiler = cProfile.Profile(builtins=False)
         self._thread = threading.get_ident()
         self._on = False
@@ -34,6 +35,9 @@ class Recorder:
         self._seen: dict[str, set[str]] = self._nothing()
         self._escapes = Escapes(self._relative)
         self._tracing = Tracing(self._paused)
+        if hasattr(os, "register_at_fork"):
+            # A child forked during set-up would stay profiled while it is timed.
+            os.register_at_fork(after_in_child=self.stop)
 
     def start(self) -> None:
         if self._on:
@@ -113,10 +117,17 @@ class Recorder:
             self._seen["shared" if self._sharing else "functions"] |= names
             self._seen["shared"] |= self._names(self._run_by_imports(entries))
             self._seen["shared_doubts" if self._sharing else "doubts"] |= self._escapes.doubts
-            opened = (self._relative(path) for path in list(self._escapes.opened))
-            self._seen["files"].update(p for p in opened if p and "__pycache__" not in p)
+            self._note_opened()
             self._escapes.doubts.clear()
             self._escapes.opened.clear()
+
+    def _note_opened(self) -> None:
+        for path in filter(None, map(self._relative, list(self._escapes.opened))):
+            if "__pycache__" not in path:
+                self._seen["files"].add(path)
+            # Python that is read and never run is data, in which even a comment counts.
+            if path.endswith(".py") and path not in self._run:
+                self._seen["shared"].add(f"{path}::<data>")
 
     def _run_by_imports(self, entries: list[Any]) -> list[CodeType]:
         """Only the first benchmark to import a module runs it, but all that follow depend on it."""
@@ -141,6 +152,7 @@ class Recorder:
             if not path:
                 continue
             self._seen["files"].add(path)
+            self._run.add(path)
             # Module and class bodies are no functions; a nested function counts as its outer one.
             if code.co_flags & CO_OPTIMIZED:
                 name = getattr(code, "co_qualname", None) or self._qualified(code)

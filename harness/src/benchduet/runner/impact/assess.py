@@ -42,7 +42,7 @@ def assess(
     changed = repository.changed_files(old, new) if old != new else []
     try:
         for path in changed:
-            if not path.endswith(".py"):
+            if not path.endswith(".py") or f"{path}::<data>" in reach.functions:
                 places.check_data(path)
         python = [
             path for path in changed if path.endswith(".py") and _differs(path, before, after)

@@ -85,7 +85,8 @@ class Edits:
         elif name:
             if any(piece.kind is Kind.CLASS for piece in before):
                 self._spread.members(path, name)
-            self._spread.name(path, name)
+            borrowed = all(piece.kind is Kind.IMPORT for piece in (*before, *after))
+            self._spread.name(path, name, borrowed=borrowed and not before)
 
     def _member(self, path: str, scope: str, name: str) -> None:
         outer, _, owner = scope.rpartition(".")
@@ -130,7 +131,8 @@ class Edits:
         if piece.kind is Kind.IMPORT:
             files = self._old.imported_files(path, piece)
             for file in files:
-                if not self._still_imported(file):
+                holds_it = path.startswith(file.removesuffix("__init__.py"))
+                if not holds_it and not self._still_imported(file):
                     for inner in _on_import(self._old.outline(file).pieces):
                         self._require_quiet(file, inner)
                         if inner.kind is Kind.CLASS:

@@ -11,6 +11,7 @@ from benchduet.git import GitError
 from benchduet.runner.impact.sources import Everything, Sources, module_name
 
 _PROSE = {".md", ".rst", ".adoc", ".pyi"}
+_PICTURES = {".png", ".jpg", ".jpeg", ".gif", ".svg"}
 _PROSE_FOLDERS = {"doc", "docs", "documentation"}
 _CHORE_FOLDERS = {".github", ".gitea", ".gitlab", ".circleci", ".vscode", ".idea", ".benchmarks"}
 _CHORES = re.compile(
@@ -22,6 +23,7 @@ _CHORES = re.compile(
 _NATIVE = set(
     ".c .cc .cpp .cxx .h .hh .hpp .cu .cuh .pyx .pxd .pxi .rs .go .f .f90 .zig .cmake .so".split()  # noqa: SIM905
 )
+_NATIVE_BUILDS = {"CMakeLists.txt", "meson.build", "Cargo.toml", "Cargo.lock", "go.mod"}
 _BUILD_SCRIPTS = {"setup.py", "hatch_build.py", "pdm_build.py", "build.py", "sitecustomize.py"}
 
 
@@ -66,12 +68,14 @@ class Places:
             raise Everything(f"`{path}` changed, and the suite or its settings name it")
         if (
             file.suffix in _PROSE
+            or (file.suffix in _PICTURES and _top(path) not in self._tops)
             or _CHORES.fullmatch(file.name)
             or _top(path) in _PROSE_FOLDERS | _CHORE_FOLDERS
             or self._is_ours(path)
         ):
             return
-        if file.suffix in _NATIVE:
+        is_submodule = self._sources.text(path) is None and self._newer.text(path) is None
+        if file.suffix in _NATIVE or file.name in _NATIVE_BUILDS or is_submodule:
             raise Everything(f"the native source `{path}` changed")
         if not self._is_other_program(path):
             raise Everything(f"`{path}` changed, which may be data, a dependency or a setting")

@@ -58,11 +58,17 @@ class Spread:
         ancestors = self._sources.ancestors(path, header)
         self._executed(f"{place}::{base.qualified}.{name}" for place, base in ancestors)
 
-    def name(self, path: str, name: str, *, rebound: bool = True) -> None:
-        """A module's name stands for something else, or without `rebound` for an altered class."""
-        if not self._first("name", path, name, rebound):
+    def name(self, path: str, name: str, *, rebound: bool = True, borrowed: bool = False) -> None:
+        """A module's name stands for something else, or without `rebound` for an altered class.
+
+        A `borrowed` name is a new import, such as `logger`. It is likely to be a common word, so it
+        counts only in the files that also name this module.
+        """
+        if not self._first("name", path, name, rebound, borrowed):
             return
         for place, piece in self._users(path, name, checks=rebound):
+            if borrowed and place not in (path, *self._sources.containing(module_name(path))):
+                continue
             if piece.kind is Kind.IMPORT and not piece.scope:
                 self.name(place, name if piece.name == "*" else piece.name, rebound=rebound)
             else:
