@@ -116,7 +116,8 @@ runs:
               "Add actions/setup-python, or install python3-venv in the container." >&2
             exit 2
           fi
-          "$venv/bin/python" -I -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+          "$venv/bin/python" -I -m pip install --quiet --no-compile --disable-pip-version-check \
+            "$GITHUB_ACTION_PATH"
         fi
         echo "python=$venv/bin/python" >> "$GITHUB_OUTPUT"
         echo "job=$(mktemp -d "$RUNNER_TEMP/benchduet-job-XXXXXX")" >> "$GITHUB_OUTPUT"
