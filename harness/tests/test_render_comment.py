@@ -209,6 +209,8 @@ def test_the_command_repeats_the_worst_finding_ahead_of_pytests_arguments():
 def test_only_a_run_of_benchduet_is_offered_as_a_command():
     made = report(row("t", "worsened", 2), command=("sh", "-c", "true"))
     assert command_of(made)[:3] == ["benchduet", "run", "--base"]
+    whole = replace(made, command=("benchduet", "run", "--head", HEAD))
+    assert command_of(whole) == ["benchduet", "run", "--head", HEAD[:12], "-k", "t"]
     assert command_of(replace(made, base=Side(label="base.json"))) == []
 
 
@@ -236,6 +238,8 @@ def test_pytest_takes_the_keyword_and_selects_the_benchmark(tmp_path):
         (units.seconds(0.00099999), "1.000 ms"),
         (units.seconds(5e-8), "50.00 ns"),
         (units.size(1023 * 1024), "1023 KiB"),
+        (units.quantity(4e6, "bytes"), "3.81 MiB"),
+        (units.quantity(1234567, "calls"), "1,234,567 calls"),
         (units.duration(3725), "1 h 2 min"),
         (units.sparkline([1, 1.005, 0.998]), "▁▁▁"),
         (units.sparkline([0.5, 0.5, 1]), "▁▁█"),

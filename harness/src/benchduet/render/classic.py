@@ -1,5 +1,6 @@
 """The classic style's Change column: a signed percentage of one statistic."""
 
+from benchduet.compare.classic import METRICS
 from benchduet.model import Report, Row
 from benchduet.render import units
 
@@ -8,9 +9,7 @@ _TIMES = ("min", "max", "mean", "median")
 
 def metric_of(report: Report) -> tuple[str, bool]:
     """The statistic that was compared, and whether more of it is better."""
-    metric = getattr(report, "metric", "ops")
-    known = metric in (*_TIMES, "ops", "stddev", "rounds", "iterations")
-    return (metric, getattr(report, "higher_is_better", True)) if known else ("ops", True)
+    return (report.metric, report.higher_is_better) if report.metric in METRICS else ("ops", True)
 
 
 def is_classic(report: Report, style: str) -> bool:

@@ -55,12 +55,14 @@ def footer_of(report: Report, findings: Sequence[Finding]) -> Footer:
 
 def repeat_command(report: Report, finding: Finding) -> str:
     """A shell command that measures the finding again, or nothing if there is none."""
-    words = list(report.command)
+    base, head = (side.commit if side else None for side in (report.base, report.head))
+    # Two whole hashes would push `-k` out of sight.
+    short = {commit: commit[:12] for commit in (base, head) if commit and links.is_commit(commit)}
+    words = [short.get(word, word) for word in report.command]
     if words[:2] != ["benchduet", "run"]:
-        base, head = (side.commit if side else None for side in (report.base, report.head))
-        if not (base and head and base != head and all(map(links.is_commit, (base, head)))):
+        if not (base and head and len(short) == 2):
             return ""
-        words = ["benchduet", "run", "--base", base[:12], "--head", head[:12]]
+        words = ["benchduet", "run", "--base", short[base], "--head", short[head]]
     name = finding.rows[0].name
     expression = keyword_for(function_of(name) if finding.tests[0][1] > 1 else name)
     if expression:
@@ -96,7 +98,7 @@ def _machine(machine: Machine | None) -> str:
     parts = (
         machine.gpu,
         machine.gpu_driver and f"driver {machine.gpu_driver}",
-        machine.cpu,
+        machine.cpu and machine.cpu.replace(" @ ", " at "),
         machine.cores and counted(machine.cores, "core"),
         machine.system,
         machine.python and f"Python {machine.python}",

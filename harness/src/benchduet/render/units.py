@@ -48,8 +48,12 @@ def size(number: int) -> str:
 
 
 def quantity(number: float, unit: str | None) -> str:
-    """A figure of a profile: a time, or a count."""
-    return seconds(number, 3) if unit == "seconds" else f"{number:.6g} {unit or ''}".strip()
+    """A figure of a profile: a time, a size or a count."""
+    if unit == "bytes" and (number == 0 or usable(number)):
+        return size(round(number))
+    return (
+        seconds(number, 3) if unit == "seconds" else f"{round(number, 2):,.9g} {unit or ''}".strip()
+    )
 
 
 def classic_seconds(number: float | None) -> str:
