@@ -25,6 +25,7 @@ _MOST_FOR_ROUNDS = 3.0
 _BUSY_SHARE = 0.05
 _BUSY_SECONDS = 0.002
 _TICKS = 0.025  # Other processes' time is counted in steps of 10 ms.
+_TO_WATCH_CHILDREN = 2.0
 
 
 class Ended(Exception):
@@ -64,6 +65,8 @@ class Turns:
 
     def measure(self, seconds: float, threshold: float, *, pin: bool) -> Slices:
         """Samples for about `seconds`, or less if that suffices."""
+        if any(self._children.values()):
+            seconds = max(seconds, _TO_WATCH_CHILDREN)
         if not self.background:
             slices = self._measure(seconds, threshold, pin)
             if not self.background:
