@@ -1,6 +1,7 @@
 """Suites run as they are: every use of the fixture, and other plug-ins' options."""
 
 import pytest
+
 from projects import Project
 from workloads import benchmarks, notes, timed, verdicts, work
 

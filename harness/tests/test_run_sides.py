@@ -7,9 +7,9 @@ import sysconfig
 import zipfile
 
 import pytest
-from workloads import benchmarks, notes, timed, verdicts, work
 
 from benchduet.runner.builds import file_digests
+from workloads import benchmarks, notes, timed, verdicts, work
 
 NATIVE = """
     import ctypes, pathlib, clock

@@ -7,6 +7,7 @@ import time
 
 import psutil
 import pytest
+
 from workloads import benchmarks, notes, timed, verdicts, work
 
 TROUBLE = """
