@@ -68,25 +68,29 @@ def test_ending_pairs_early_costs_no_accuracy(recorded):
 
 @pytest.mark.parametrize("benchmarks", SIZES)
 def test_all_the_looks_together_keep_the_promise_whatever_the_spread(benchmarks):
-    """A t test has no scale, and giving up only lowers this. Large sums of the pairs are rare, so
-    they are drawn on purpose, with a mean, and weighted back to none.
+    """A t test has no scale, and clearing or giving up only lowers this rate.
+
+    False alarms are too rare to count, so pairs are drawn with a mean and weighted back to none.
     """
     generator = np.random.default_rng(benchmarks)
     draws, looks = 40_000, np.arange(1, rule.last_look(benchmarks) + 1)
-    shifts = np.array([0, 0.4, 0.8, 1.2, 1.7])
-    values = generator.normal(generator.choice(shifts, (draws, 1)), size=(draws, len(looks)))
-    sums = values.cumsum(1)
-    variances = ((values**2).cumsum(1) - sums**2 / looks)[:, 1:] / looks[:-1]
-    t = sums[:, 1:] / np.sqrt(variances * looks[1:])
+    means = np.array([0.3, 0.6, 0.8, 0.95])
+    spreads = np.sqrt(1 - means**2)
+    pick = generator.integers(len(means), size=(draws, 1))
+    values = generator.normal(means[pick], spreads[pick], size=(draws, len(looks)))
+    sums, squares = values.cumsum(1), (values**2).cumsum(1)
+    t = sums[:, 1:] / np.sqrt((squares - sums**2 / looks)[:, 1:] / looks[:-1] * looks[1:])
     bounds = [
         rule.finding_quantile(n, benchmarks) if rule.outlasts_streaks(n, benchmarks) else np.inf
         for n in looks[1:]
     ]
     crossed = t > bounds
-    last = crossed.argmax(1) + 1
-    total, count = sums[np.arange(draws), last, None], looks[last, None]
-    weights = 1 / np.exp(shifts * total - count * shifts**2 / 2).mean(1)
-    assert 0.02 < 2 * benchmarks * np.mean(weights * crossed.any(1)) < 0.05
+    alarmed = np.flatnonzero(crossed.any(1))
+    look = crossed[alarmed].argmax(1) + 1
+    total, square, n = sums[alarmed, look, None], squares[alarmed, look, None], looks[look, None]
+    drawn = -(square - 2 * means * total + n * means**2) / (2 * spreads**2) - n * np.log(spreads)
+    weights = 1 / np.exp(drawn + square / 2).mean(1)
+    assert 0.03 < 2 * benchmarks * weights.sum() / draws < 0.05
 
 
 @pytest.mark.parametrize(
