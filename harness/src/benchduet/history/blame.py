@@ -120,7 +120,7 @@ def _versions(side: Side) -> dict[str, str]:
 
 def _own_packages(runs: Sequence[Run]) -> set[str]:
     """A version that changes with nearly every commit is the project's own."""
-    heads = list({run.head.commit: run.head.packages for run in runs if run.head.commit}.values())
+    heads = list({run.head.commit: run.head.packages for run in runs if run.head.packages}.values())
     changes = Counter(
         name
         for old, new in pairwise(heads)

@@ -20,6 +20,8 @@ _SPIKE = 4.0
 """In deviations."""
 _WIDTHS = np.array([3, 8, 32, 1 << 30])[:, None]
 _ROUNDS = 5
+_BLOCK = 512
+"""Blocks are searched apart, to keep the cost linear. Their edges count as cuts until settled."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,8 @@ class _Levels:
         return gain, gain - _PER_GROUP * np.maximum((weight > 0).sum(axis=0) - 1, 0)
 
     def split(self, needed: float) -> list[int]:
-        edges, pending = [0, len(self.values)], [(0, len(self.values))]
+        edges = [*range(0, len(self.values), _BLOCK), len(self.values)]
+        pending = list(pairwise(edges))
         while pending:
             a, b = pending.pop()
             if b - a < 2:

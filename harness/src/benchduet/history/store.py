@@ -38,7 +38,7 @@ def add_run(store: Path, run: Run, reach: Reach | None = None) -> bool:
             run = msgspec.structs.replace(run, reach=_digest(packed))
             if _read_reach(store, run) is None:
                 _write(store / "reach" / f"{run.reach}.json.xz", compress(packed))
-        data = msgspec.json.encode(run) + b"\n"
+        data = msgspec.json.encode(_without_blanks(msgspec.to_builtins(run))) + b"\n"
         started = moment(run.started) or EPOCH
         name = f"{run.date:%Y%m%dT%H%M%S}-{started:%Y%m%dT%H%M%S}-{_digest(data)}.{run.device}.json"
         path = store / "runs" / f"{run.date:%Y-%m}" / name
@@ -165,6 +165,14 @@ def _read_reach(store: Path, run: Run) -> Reach | None:
         return unpack_reach((store / "reach" / f"{run.reach}.json.xz").read_bytes())
     except (OSError, ValueError):
         return None
+
+
+def _without_blanks(value: object) -> object:
+    """A field that a later release adds to a side must not rename the runs that lack it."""
+    if not isinstance(value, dict):
+        return value
+    kept = (key for key, item in value.items() if item is not False and item not in (None, {}, ()))
+    return {key: _without_blanks(value[key]) for key in kept}
 
 
 def _digest(data: bytes) -> str:
