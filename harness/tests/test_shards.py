@@ -108,3 +108,16 @@ def test_a_shard_that_could_not_be_built_fails_the_whole():
 def test_reports_of_two_devices_are_refused():
     with pytest.raises(BenchduetError, match="different devices"):
         merge_reports([part(1), part(2, device="cuda")])
+
+
+def test_jobs_that_all_found_nothing_to_measure_merge_quietly():
+    row = Row(id="a", name="a", verdict=Verdict.SKIPPED, unaffected=True)
+    merged = merge_reports([part(n, shard=None, benchmarks=(row,)) for n in (1, 2, 3)])
+    assert (merged.status, merged.benchmarks, merged.notices) == (Status.OK, (row,), ("Common.",))
+
+
+def test_separate_runs_are_merged_with_a_caution():
+    rows = [Row(id=id, name=id, verdict=Verdict.UNCHANGED, ratio=1.0) for id in "ab"]
+    merged = merge_reports([part(1, shard=None, benchmarks=(row,)) for row in rows])
+    assert len(merged.benchmarks) == 2
+    assert "false alarm" in merged.notices[0]

@@ -140,7 +140,8 @@ def _gaps(parts: Sequence[Report]) -> list[str]:
 
 
 def _cautions(parts: Sequence[Report]) -> list[str]:
-    if len(parts) > 1 and any(part.shard is None and not part.error for part in parts):
+    judged = [part for part in parts if any(row.ratio for row in part.benchmarks)]
+    if len(judged) > 1 and any(part.shard is None for part in judged):
         return [
             "These reports are not all shards of one run. Each was judged by itself, so a false "
             "alarm is likelier than in one run."
