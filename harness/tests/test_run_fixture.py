@@ -161,6 +161,12 @@ def test_the_oldest_supported_pytest_and_pytest_benchmark_work(project):
     assert report["base"]["packages"]["pytest-benchmark"] == "4.0.0"
 
 
+def test_a_project_that_unloads_pytest_benchmark_by_default_is_still_measured(project):
+    files = {"work.py": work(a=1), "benchmarks/test_a.py": benchmarks("a")}
+    project.commit(timed({**files, "pytest.ini": "[pytest]\naddopts = -p no:benchmark"}))
+    assert verdicts(project.run()) == {"test_a": "unchanged"}
+
+
 def test_a_pytest_benchmark_without_the_private_parts_is_refused(project):
     remove = "import pytest_benchmark.fixture as f; del f.BenchmarkFixture._raw"
     project.commit({"conftest.py": remove, "test_a.py": "def test_a(benchmark): benchmark(int)"})

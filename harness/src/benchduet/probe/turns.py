@@ -47,6 +47,7 @@ class Turns:
         idle_since = _cpu_elsewhere()
         while (order := self._channel.receive())["op"] != "finish":
             if order["op"] == "slice":
+                workload.discount_neighbours = order["pinned"]
                 started, before = perf_counter(), _cpu_elsewhere()
                 seconds = workload.run(order["rounds"])
                 wall, after = perf_counter() - started, _cpu_elsewhere()
@@ -70,7 +71,9 @@ class Turns:
 
     def _warm_up(self, workload: Workload, exact: bool) -> None:
         rounds = workload.warmup_rounds if exact else max(workload.warmup_rounds, 1)
+        workload.discount_neighbours = True  # The other side is setting up at the same time.
         first = workload.run(1) if rounds else None
+        workload.discount_neighbours = False
         if self._recorder:
             self._recorder.stop()
         if rounds > 1:
@@ -84,6 +87,7 @@ class Turns:
             cuda=cuda.in_use(),
             iterations=workload.iterations,
             warmup_rounds=workload.warmup_rounds,
+            resets=workload.setup is not None,
             stated_rounds=workload.stated_rounds,
         )
 

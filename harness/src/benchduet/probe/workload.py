@@ -10,7 +10,7 @@ from itertools import repeat
 from time import perf_counter
 from typing import Any
 
-from . import cuda
+from . import cuda, preemption
 
 
 @dataclass
@@ -27,6 +27,8 @@ class Workload:
     warmup_rounds: int = 0
     stated_rounds: int | None = None
     """What `benchmark.pedantic` asked for."""
+    discount_neighbours: bool = False
+    """Right only where all its work is in this thread, and only strangers preempt it."""
     result: Any = None
     rounds_run: int = 0
 
@@ -77,13 +79,16 @@ class Workload:
             gc.disable()
         try:
             cuda.synchronise()
+            discounting = self.discount_neighbours and preemption.CAN_TELL
+            mark = preemption.mark() if discounting else None
             start = perf_counter()
             self.result = None  # Freeing a result is part of a call's cost.
             for _ in all_but_last:
                 target(*args, **kwargs)
             self.result = target(*args, **kwargs)
             cuda.synchronise()
-            return perf_counter() - start
+            seconds = perf_counter() - start
+            return preemption.without_preemption(seconds, mark) if mark else seconds
         finally:
             if collecting:
                 gc.enable()

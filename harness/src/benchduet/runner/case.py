@@ -11,6 +11,8 @@ from benchduet.runner.pair import ROLES, Item
 from benchduet.runner.trial import Order, Trial
 from benchduet.runner.worker import Message
 
+FINDINGS = (Verdict.WORSENED, Verdict.IMPROVED)
+
 # What two live copies of one benchmark do to each other over a port, a lock or a fixed path.
 _CLASH = re.compile(r"^(OS|File\w+|BlockingIO|Permission)Error|in use|\block", re.IGNORECASE)
 _LEAST_FIRST_CALL = 0.001
@@ -116,9 +118,9 @@ class Case:
         return False
 
     def _is_one_shot(self, trial: Trial) -> bool:
-        """A few stated rounds with no warm-up, of which the first is the real one."""
+        """A few stated rounds with no set-up, of which the first is the real one."""
         few = all(
-            0 < (ready["stated_rounds"] or 0) <= _FEW_ROUNDS and not ready["warmup_rounds"]
+            0 < (ready["stated_rounds"] or 0) <= _FEW_ROUNDS and not ready["resets"]
             for ready in trial.ready.values()
         )
         return few and _first_over_steady(trial) > _ONE_SHOT

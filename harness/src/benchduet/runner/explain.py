@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from benchduet.compare.evidence import explain
-from benchduet.model import Row, Verdict
-from benchduet.runner.case import Case
+from benchduet.model import Row
+from benchduet.runner.case import FINDINGS, Case
 from benchduet.runner.pair import ROLES, Pair
 from benchduet.runner.progress import Progress
 from benchduet.runner.trial import run_trial
 
-_FINDINGS = (Verdict.WORSENED, Verdict.IMPROVED)
 _PROFILED_SECONDS = 0.1
 _MOST_CALLS = 200
 _PERIOD = (
@@ -19,7 +18,7 @@ _PERIOD = (
 
 
 def _is_finding(row: Row) -> bool:
-    return row.verdict in _FINDINGS or bool(row.memory and row.memory.verdict in _FINDINGS)
+    return row.verdict in FINDINGS or bool(row.memory and row.memory.verdict in FINDINGS)
 
 
 def _calls(seconds: float) -> int:

@@ -128,7 +128,8 @@ class Pair:
             "record": record and all(each.choice.in_git for each in self.sides.values()),
             "arguments": [
                 *self._targets(role),
-                *("-p", "no:codspeed", "--rootdir", str(rootdir), "--confcutdir", str(top)),
+                *("-p", "no:codspeed", "-p", "benchmark"),  # `addopts` may say the opposite.
+                *("--rootdir", str(rootdir), "--confcutdir", str(top)),
                 *("--basetemp", str(folder / "tmp"), "-o", f"cache_dir={folder / 'cache'}"),
                 *plan.settings.pytest_args,
                 *plan.pytest_args,

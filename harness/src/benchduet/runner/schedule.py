@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from benchduet.runner.case import Case
+from benchduet.runner.case import FINDINGS, Case
 from benchduet.runner.pair import Pair
 from benchduet.runner.progress import Progress
 from benchduet.runner.trial import run_trial
@@ -15,6 +15,8 @@ _SHARE_OF_START = 0.5
 _MOST_SAMPLING = 1.0
 # A finding needs this many pairs, so a row that cannot get them is not worth the next one.
 _PAIRS_TO_DECIDE = 3
+_MARGIN = 2
+_MOST_FOR_PROFILES = 0.25
 
 
 def worth_a_pair(cases: Sequence[Case], seconds: float, start_seconds: float) -> list[Case]:
@@ -49,12 +51,21 @@ class Schedule:
         pair, running = self._pair, not head_only
         while pending := [case for case in cases if case.pending]:
             if any(case.seconds for case in pending):
-                pending = worth_a_pair(pending, pair.budget.left(), pair.start_seconds)
+                left = pair.budget.left() - self._kept_for_profiles(cases)
+                pending = worth_a_pair(pending, left, pair.start_seconds)
             if not pending:
                 return
             self._number += 1
             self._visit(pending, running, head_only)
             running = False
+
+    def _kept_for_profiles(self, cases: Sequence[Case]) -> float:
+        """Saying why a finding is one is worth more than a last look at a doubtful row."""
+        findings = [case.last_seconds for case in cases if case.judgement.verdict in FINDINGS]
+        if not (findings and self._pair.plan.diagnose):
+            return 0
+        wanted = _MARGIN * (self._pair.start_seconds + sum(findings))
+        return min(wanted, _MOST_FOR_PROFILES * (self._pair.plan.budget or 0))
 
     def _visit(self, cases: Sequence[Case], running: bool, head_only: bool) -> None:
         pair = self._pair

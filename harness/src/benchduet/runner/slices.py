@@ -58,6 +58,7 @@ class Turns:
         self._iterations = {role: worker.reply["iterations"] for role, worker in workers.items()}
         self._children = {role: children_of(worker.pid) for role, worker in workers.items()}
         self._out_of_turn = dict.fromkeys(workers, 0.0)
+        self._on_one_core = False
         self.threaded = any(self._children.values())
         """It works in other threads or processes too, so one core would be too few."""
         self.background = background
@@ -128,7 +129,7 @@ class Turns:
             if self.background:
                 worker.suspend(False)
             before = cpu_seconds(children)
-            worker.ask("slice", rounds=rounds)
+            worker.ask("slice", rounds=rounds, pinned=self._on_one_core)
             await_replies([worker], self._budget)
             reply = replies[role] = worker.reply
             if reply["event"] == "done":
@@ -180,7 +181,9 @@ class Turns:
         try:
             for worker in self._workers.values():
                 worker.pin({core})
+            self._on_one_core = True
             yield
         finally:
+            self._on_one_core = False
             for worker in self._workers.values():
                 worker.pin(allowed)

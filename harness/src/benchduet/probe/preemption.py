@@ -1,0 +1,35 @@
+"""Takes out of a timing what other programs took from it.
+
+A thread that never waited for anything was either running or pushed aside, so its own CPU time is
+the time that it would have taken alone. One that slept, or read from a disk, keeps the wall time.
+"""
+
+from __future__ import annotations
+
+import resource
+from time import thread_time
+
+_THREAD = getattr(resource, "RUSAGE_THREAD", None)
+
+
+def _clock_is_exact() -> bool:
+    """Some sandboxes count CPU time in ticks of 10 ms, and no context switches."""
+    steps = [-thread_time() + thread_time() for _ in range(9)]
+    return all(step > 0 for step in steps) and min(steps) < 1e-5
+
+
+CAN_TELL = _THREAD is not None and _clock_is_exact()
+
+
+def _waits() -> int:
+    assert _THREAD is not None
+    return resource.getrusage(_THREAD).ru_nvcsw
+
+
+def mark() -> tuple[int, float]:
+    return _waits(), thread_time()
+
+
+def without_preemption(seconds: float, since: tuple[int, float]) -> float:
+    used = thread_time() - since[1]
+    return min(seconds, used) if _waits() == since[0] else seconds

@@ -1,0 +1,44 @@
+"""A tight budget goes to the rows whose verdict it can change."""
+
+import math
+
+from benchduet.compare.paired import Judgement
+from benchduet.model import PairTiming
+from benchduet.runner.case import Case
+from benchduet.runner.pair import Item
+from benchduet.runner.schedule import worth_a_pair
+
+
+def case(id, *, seconds, promise, pairs=2):
+    return Case(
+        id,
+        Item(0, id, "test_a.py"),
+        threshold=5,
+        among=3,
+        pairs=[PairTiming(calls=1, base=(1,), head=(1,))] * pairs,
+        last_seconds=seconds,
+        judgement=Judgement(verdict=None, promise=promise),
+    )
+
+
+def chosen(cases, seconds):
+    return [case.id for case in worth_a_pair(cases, seconds, start_seconds=4)]
+
+
+def test_without_a_budget_every_undecided_row_gets_a_pair_in_the_suites_order():
+    cases = [case("dear", seconds=90, promise=0), case("cheap", seconds=1, promise=1)]
+    assert chosen(cases, math.inf) == ["dear", "cheap"]
+
+
+def test_a_promising_row_goes_before_a_hopeless_one():
+    cases = [case("hopeless", seconds=5, promise=0.1), case("close", seconds=5, promise=0.9)]
+    assert chosen(cases, 10) == ["close"]
+
+
+def test_two_cheap_rows_go_before_one_dear_row():
+    cases = [case(id, seconds=cost, promise=0.5) for id, cost in {"a": 9, "b": 2, "c": 2}.items()]
+    assert chosen(cases, 14) == ["b", "c"]
+
+
+def test_no_pair_is_started_that_cannot_finish():
+    assert chosen([case("a", seconds=5, promise=1)], 8) == []
