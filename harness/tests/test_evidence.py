@@ -190,8 +190,10 @@ def test_compile_time_is_compared_only_without_cache_misses(cached):
         compiled = {"frames": 1, "seconds": seconds, "cached": cached, "breaks": []}
         return {"functions": function("work"), "compile": compiled}
 
-    (only,) = explained(profile(2, True), profile(9, cached))
-    assert only.text.startswith("Compiling takes 9 s, was 2 s" if cached else "Nothing")
+    first, *rest = explained(profile(2, True), profile(9, cached))
+    assert first.kind == "none"
+    wanted = ["Compiling takes 9 s, was 2 s, with no cache miss on either side."]
+    assert [each.text for each in rest] == (wanted if cached else [])
 
 
 def test_more_traffic_to_the_card_is_evidence():

@@ -31,7 +31,8 @@ def explain(
     scale = _python_scale(base.get("functions", {}), head.get("functions", {}), ratio)
     python = PythonClues(base, head, scale, edits)
     causes = _ranked(python.causes())
-    compiled = _ranked(compile_clues(base, head, scale, edits))
+    of_compiling = _ranked(compile_clues(base, head, scale, edits))
+    compiled = [clue for clue in of_compiling if clue.weight]
     # Operators have a lighter profiler, run later, so they are weighed against the true time.
     drift = _drift(base.get("operators", {}), head.get("operators", {}), "total")
     plain = Scale(_change(ratio) * seconds, drift or scale.drift, drift_is_known=drift is not None)
@@ -53,7 +54,9 @@ def explain(
         *filter(None, [python.overall()]),
     ]
     found = list({clue.evidence.text: clue.evidence for clue in ordered}.values())
-    return tuple(found[:_MOST]) or (_nothing(python.edited()),)
+    # Compile time is worth knowing, but is no cause of a change in the calls.
+    asides = [clue.evidence for clue in of_compiling if not clue.weight]
+    return (*(found[: _MOST - len(asides)] or [_nothing(python.edited())]), *asides)
 
 
 def _ranked(clues: Iterable[Clue]) -> list[Clue]:
