@@ -55,6 +55,9 @@ SUITE = """
         todo = [work.once]
         benchmark.pedantic(lambda: todo.pop()() if todo else clock.spend(0.001))
 
+    def test_consumed(benchmark):
+        benchmark.pedantic(sum, args=[(work.tiny() or 0 for _ in range(1))])
+
     def test_cached(benchmark):
         todo = [work.once]
         benchmark(lambda: todo.pop()() if todo else clock.spend(0.001))
@@ -90,10 +93,10 @@ SETTINGS = """
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("fixture") / "project")
-    base = work(prepare=1, once=50) + SOMETIMES.format(1)
+    base = work(prepare=1, once=50, tiny=0.01) + SOMETIMES.format(1)
     project.commit(timed({"work.py": base, "benchmarks/test_all.py": SUITE}))
     project.commit({"pyproject.toml": SETTINGS})
-    project.write({"work.py": work(prepare=90, once=150) + SOMETIMES.format(21)})
+    project.write({"work.py": work(prepare=90, once=150, tiny=0.03) + SOMETIMES.format(21)})
     return project.run()
 
 
@@ -128,6 +131,11 @@ def test_a_target_that_works_only_for_its_stated_rounds_gets_just_those(report):
 
 def test_a_single_stated_round_that_does_the_work_is_the_one_timed(report):
     row = report["rows"]["test_one_shot"]
+    assert (row["verdict"], row["ratio"]) == ("worsened", pytest.approx(3))
+
+
+def test_an_iterator_that_one_round_uses_up_is_made_afresh(report):
+    row = report["rows"]["test_consumed"]
     assert (row["verdict"], row["ratio"]) == ("worsened", pytest.approx(3))
 
 

@@ -71,6 +71,7 @@ class Turns:
 
     def _warm_up(self, workload: Workload, exact: bool) -> None:
         rounds = workload.warmup_rounds if exact else max(workload.warmup_rounds, 1)
+        inputs = workload.inputs()
         workload.discount_neighbours = True  # The other side is setting up at the same time.
         first = workload.run(1) if rounds else None
         workload.discount_neighbours = False
@@ -87,6 +88,7 @@ class Turns:
             cuda=cuda.in_use(),
             iterations=workload.iterations,
             warmup_rounds=workload.warmup_rounds,
+            uses_up_input=None in inputs or inputs != workload.inputs(),
             resets=workload.setup is not None,
             stated_rounds=workload.stated_rounds,
         )

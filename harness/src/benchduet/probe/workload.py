@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -31,6 +32,15 @@ class Workload:
     """Right only where all its work is in this thread, and only strangers preempt it."""
     result: Any = None
     rounds_run: int = 0
+
+    def inputs(self) -> list[int | None]:
+        """The sizes of the containers that every round is given; `None` for an iterator."""
+        given = [*self.args, *self.kwargs.values(), getattr(self.target, "__self__", None)]
+        return [
+            None if isinstance(value, Iterator) else len(value)
+            for value in given
+            if isinstance(value, (Iterator, list, dict, set, deque, bytearray))
+        ]
 
     def run(self, rounds: int) -> float:
         """Seconds spent in the target."""

@@ -33,6 +33,7 @@ class Case:
     min_pairs: int = 1
     wants_memory: bool = True
     exact: bool = False
+    rerun: bool = False
     apart: bool = False
     background: bool = False
     unused: bool = False
@@ -70,6 +71,7 @@ class Case:
             seconds=seconds if self.wants_timing else 0,
             memory=self.wants_memory,
             exact=self.exact,
+            rerun=self.rerun,
             apart=self.apart,
             background=self.background,
         )
@@ -109,21 +111,16 @@ class Case:
         pedantic = any(ready["stated_rounds"] for ready in trial.ready.values())
         if pedantic and not self.exact and self.wants_timing:
             inside = [role for role in trial.ready if trial.outcome(role) == "failed"]
+            few = _has_few_rounds(trial)
             # One slow first call may be a stall, or the cost of recording its reach.
-            self._one_shots = self._one_shots + 1 if self._is_one_shot(trial) else 0
-            if inside or self._one_shots > 1:
+            one_shot = few and _first_over_steady(trial) > _ONE_SHOT
+            self._one_shots = self._one_shots + 1 if one_shot else 0
+            self.rerun = few and any(ready["uses_up_input"] for ready in trial.ready.values())
+            if inside or self.rerun or self._one_shots > 1:
                 self.exact, self.wants_memory = True, False
                 self.pairs.clear()
             return self.exact or self._one_shots > 0
         return False
-
-    def _is_one_shot(self, trial: Trial) -> bool:
-        """A few stated rounds with no set-up, of which the first is the real one."""
-        few = all(
-            0 < (ready["stated_rounds"] or 0) <= _FEW_ROUNDS and not ready["resets"]
-            for ready in trial.ready.values()
-        )
-        return few and _first_over_steady(trial) > _ONE_SHOT
 
     def _measured(self, trial: Trial) -> None:
         if len(trial.slices.times) == 2:
@@ -232,6 +229,14 @@ class Case:
             "time, with the other suspended.": self.background,
         }
         return [sentence for sentence, used in ways.items() if used]
+
+
+def _has_few_rounds(trial: Trial) -> bool:
+    """It asks for a few rounds with no set-up, so its author may count on there being no more."""
+    return all(
+        0 < (ready["stated_rounds"] or 0) <= _FEW_ROUNDS and not ready["resets"]
+        for ready in trial.ready.values()
+    )
 
 
 def _first_over_steady(trial: Trial) -> float:

@@ -26,6 +26,8 @@ class Order:
     profile_calls: int = 0
     exact: bool = False
     """Run exactly the rounds that `benchmark.pedantic` asked for."""
+    rerun: bool = False
+    """Those rounds use up their input, so run the whole test again for more of them."""
     apart: bool = False
     """Set up one side at a time."""
     background: bool = False
@@ -55,8 +57,12 @@ def run_trial(pair: Pair, order: Order) -> Trial:
     trial, began = Trial(), time.monotonic()
     roles = [role for role in ROLES if order.id in pair.collected[role].items]
     pair.random.shuffle(roles)
-    for group in [[role] for role in roles] if order.apart else [roles]:
-        _run(pair, order, {role: pair.workers[role] for role in group}, trial)
+    while True:
+        for group in [[role] for role in roles] if order.apart else [roles]:
+            _run(pair, order, {role: pair.workers[role] for role in group}, trial)
+        passed = all(trial.outcome(role) == "passed" for role in roles) and not trial.spoilt
+        if not (order.rerun and passed and time.monotonic() - began < order.seconds):
+            break
     trial.seconds = time.monotonic() - began
     return trial
 
@@ -117,7 +123,9 @@ def _time(pair: Pair, order: Order, ready: dict[str, Worker], trial: Trial) -> N
         slices = turns.measure_exactly(min(stated))
     else:
         slices = turns.measure(order.seconds, order.threshold, pin=pin)
-    trial.slices = Slices(slices.calls, {**trial.slices.times, **slices.times})
+    trial.slices.calls = slices.calls
+    for role, times in slices.times.items():
+        trial.slices.times.setdefault(role, []).extend(times)
     trial.threaded |= turns.threaded
     trial.background |= turns.background
 
