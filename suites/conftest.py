@@ -12,7 +12,7 @@ os.environ.setdefault("MUJOCO_GL", "disable")
 os.environ.setdefault("COMPOSITE_LP_AGGREGATE", "0")
 
 DEVICES = ("cpu", "cuda")
-INSTALL = "pip install 'benchduet[torchrl]'"
+INSTALL = "pip install torch==2.14.1 torchrl==0.14.1 dm_control==1.0.54"
 
 
 def pytest_addoption(parser):

@@ -187,6 +187,15 @@ def test_an_edited_workload_runs_on_both_sides_with_its_new_helper(project):
     assert "--benchmarks-from each" in report["notices"][0]
 
 
+def test_an_edited_helper_stays_each_sides_own_and_is_named(project):
+    suite = benchmarks("a", module="shapes")
+    project.commit(timed({"benchmarks/shapes.py": work(a=1), "benchmarks/test_a.py": suite}))
+    project.write({"benchmarks/shapes.py": work(a=2)})
+    report = project.run()
+    assert ratio(report) == pytest.approx(2)
+    assert "own version of `benchmarks/shapes.py`" in report["notices"][0]
+
+
 @pytest.mark.parametrize(("whose", "expected"), [("each", 2), ("base", 1)])
 def test_the_benchmarks_can_come_from_each_side_or_the_base(project, whose, expected):
     edited_workload(project)

@@ -27,6 +27,7 @@ class Overlay:
         self.whose: dict[str, str] = {}
         """`head`, `base`, or `each` where each side keeps its own."""
         self._versions: dict[str, dict[str, bytes | None]] = {}
+        self._edited_helpers: list[str] = []
         wanted = pair.plan.benchmarks_from
         if wanted == "each" or pair.suite.outside:
             return
@@ -37,13 +38,20 @@ class Overlay:
         self._modules = modules
         for file in sorted(modules | self._helpers(wanted, modules)):
             versions = {role: _read(tree / file) for role, tree in self._trees.items()}
-            if versions["base"] != versions["head"] and versions[wanted] is not None:
+            if versions["base"] == versions["head"] or versions[wanted] is None:
+                continue
+            if file in modules or versions[_OTHER[wanted]] is None:
                 self._versions[file] = versions
                 self.whose[file] = wanted
+            elif _TEST_FOLDER.search(file) and self._in_suite(file):
+                self._edited_helpers.append(file)
+
+    def _in_suite(self, file: str) -> bool:
+        return any(PurePosixPath(file).is_relative_to(path) for path in self._pair.suite.paths)
 
     def _helpers(self, role: str, modules: set[str]) -> set[str]:
-        """Files among the tests that only this side has. New product code must not be one."""
-        tree, other = self._trees[role], self._trees[_OTHER[role]]
+        """The other files among a side's tests. New product code must not be one."""
+        tree = self._trees[role]
         homes = {PurePosixPath(file).parent for file in modules if "conftest" not in file}
         homes |= {PurePosixPath(d.name) for d in tree.iterdir() if _TEST_FOLDER.match(f"{d.name}/")}
         found: set[Path] = set()
@@ -54,7 +62,6 @@ class Overlay:
             str(file)
             for file in files
             if "__pycache__" not in file.parts
-            and not (other / file).exists()
             and (file.suffix == ".py" or _TEST_FOLDER.search(str(file)))
         }
 
@@ -103,7 +110,13 @@ class Overlay:
             + advice,
         }
         chosen = {whose: [f for f in edited if self.whose[f] == whose] for whose in sentences}
-        return [sentences[whose].format(listing(files)) for whose, files in chosen.items() if files]
+        said = [sentences[whose].format(listing(files)) for whose, files in chosen.items() if files]
+        if self._edited_helpers:
+            said.append(
+                f"Each side used its own version of {listing(self._edited_helpers)}, so a change "
+                "may be an edited workload."
+            )
+        return said
 
 
 @dataclass
