@@ -65,12 +65,14 @@ def test_a_name_stays_text_in_every_format():
 
 def test_calibrate_runs_the_working_tree_against_itself(project):
     project.commit(SUITE)
-    done = project.benchduet("calibrate", "test_sum.py", "--runs", 2, "--format", "json")
+    options = ["--runs", 2, "--threshold", 200, "--format", "json"]
+    done = project.benchduet("calibrate", "test_sum.py", *options)
     assert done.returncode == 0, done.stderr
     found = json.loads(done.stdout)
     (benchmark,) = found["benchmarks"]
     assert (found["side"], found["runs"], benchmark["name"]) == (".", 2, "test_sum")
     assert benchmark["pairs"] >= 6
+    assert benchmark["threshold"] == 200
     assert benchmark["detectable"] > 0
 
 
@@ -78,7 +80,7 @@ def test_calibrate_needs_no_repository(tmp_path):
     folder = Project(tmp_path / "plain")
     (folder.root / ".git").rename(tmp_path / "elsewhere")
     folder.write(SUITE)
-    options = ["--runs", 1, "--threshold", 50, "--python", sys.executable]
+    options = ["--runs", 1, "--threshold", 200, "--python", sys.executable]
     done = folder.benchduet("calibrate", "test_sum.py", *options)
     assert done.returncode == 0, done.stderr
     assert "test_sum" in done.stdout

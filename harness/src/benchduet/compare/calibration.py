@@ -61,7 +61,8 @@ def calibrate(reports: Sequence[Report], side: str) -> Calibration:
     summary = _summary(benchmarks, len(reports), alarmed)
     if interrupted:
         summary.append("The last run was interrupted.")
-    summary += dict.fromkeys(notice for report in reports for notice in report.notices)
+    notices = dict.fromkeys(notice for report in reports for notice in report.notices)
+    summary += [notice for notice in notices if not notice.startswith("Both sides are the same")]
     return Calibration(
         side=side,
         device=reports[0].device,
