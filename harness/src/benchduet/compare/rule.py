@@ -26,7 +26,7 @@ _STREAK = 0.035  # See `outlasts_streaks`.
 
 # One-sided levels for ruling out twice the threshold, by number of pairs. The first are stricter,
 # because they lean on `LUCK`.
-_CLEARING = (0.005, 0.01, 0.01, 0.025)
+_CLEARING = (0.005, 0.01, 0.01, 0.01, 0.025)
 
 # Each further pair costs a start-up, so a row is given up from the first of these if it is going
 # nowhere, and from the second unless it may yet be a finding.
