@@ -82,11 +82,11 @@ def test_a_row_is_not_cleared_while_a_slow_slice_may_be_real():
     assert "a stall or a cost that comes back" in cut_short.notes[0]
 
 
-@pytest.mark.parametrize("slices", [1, 2, 3])
-def test_slow_calls_are_judged_from_very_few_slices(slices):
+@pytest.mark.parametrize(("slices", "pairs"), [(1, 5), (2, 4), (3, 3)])
+def test_slow_calls_are_judged_from_very_few_slices(slices, pairs):
     same, slower = (settle_many(40, ratio, slices=slices, calls=1) for ratio in (1, 1.2))
     assert same.called(Verdict.UNCHANGED) == 1
-    assert same.pairs < 5
+    assert same.pairs < pairs + 0.5
     assert slower.called(Verdict.WORSENED) == 1
 
 
