@@ -72,10 +72,10 @@ def commit(repository):
     return git(repository, "rev-parse", "HEAD")
 
 
-def run_benchduet(cwd, arguments, planted=None):
-    """With default settings and empty caches."""
+def run_benchduet(cwd, arguments, planted=None, save=None):
+    """With default settings and empty caches. `save` keeps the report."""
     with tempfile.TemporaryDirectory() as folder:
-        report, peak = Path(folder, "report.json"), Path(folder, "peak")
+        report, peak = save or Path(folder, "report.json"), Path(folder, "peak")
         command = [sys.executable, "-c", _BENCHDUET, peak, "run", "--save", report, *arguments]
         _, seconds = execute(command, cwd, _cold(folder))
         rows = json.loads(report.read_text(encoding="utf-8"))["benchmarks"]

@@ -3,7 +3,7 @@
     python harness/benchmarks/peers.py [--runs N] [--output FILE]
 
 In each run every tool compares the base with a head whose code is the same, and with a head that
-does 10% more work in half of the benchmarks and 20% more in the rest. It needs `benchduet[peers]`.
+does 10% more work in half of the benchmarks and 20% more in the rest. It needs the `peers` extra.
 """
 
 import argparse

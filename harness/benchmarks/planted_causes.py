@@ -128,7 +128,7 @@ def git(repository: Path, *args: str) -> None:
 def copy_torchrl(repository: Path) -> None:
     found = importlib.util.find_spec("torchrl")
     if found is None or found.origin is None:
-        sys.exit("TorchRL is not installed. Run `pip install 'benchduet[torchrl]'`.")
+        sys.exit("TorchRL is not installed. Run `pip install -e '.[torchrl]'`.")
     ignored = shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(found.origin).parent, repository / "torchrl", ignore=ignored)
     (repository / "benchmarks").mkdir()

@@ -87,6 +87,7 @@ def main():
     parser.add_argument("--reference-runs", type=int, default=1, help="each is two pytest runs")
     parser.add_argument("--plant", type=float, metavar="PERCENT", help="slow the head by this")
     parser.add_argument("-k", dest="keyword", help="narrow the selection further")
+    parser.add_argument("--checkout", type=Path, help="a built TorchRL to use, at its HEAD")
     parser.add_argument("--output", type=Path, default=Path("torchrl-suite.json"))
     args = parser.parse_args()
     if not importlib.util.find_spec("torchrl"):
@@ -104,10 +105,15 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         revisions = plant(folder, args.plant) if args.plant else (None, None)
-        base, head = (revision or f"python:{sys.executable}" for revision in revisions)
+        same = f"python:{sys.executable}"
+        if args.checkout and not args.plant:
+            folder, same = args.checkout, "HEAD"
+        base, head = (revision or same for revision in revisions)
+        sides = ["torchrl", "--base", base, "--head", head, *selection]
         for run in range(max(args.runs, args.reference_runs)):
             if run < args.runs:
-                keep(run_benchduet(folder, ["torchrl", "--base", base, "--head", head, *selection]))
+                report = args.output.resolve().with_suffix(f".report-{run + 1}.json")
+                keep(run_benchduet(folder, sides, save=report))
             if run < args.reference_runs:
                 # `python -m pytest` puts the folder first on the path, and so finds the copy.
                 keep(run_reference(folder, [suites_folder(), *selection], revisions=revisions))

@@ -25,6 +25,7 @@ from .workload import Workload
 
 _LONGEST_MESSAGE = 300
 _MANY_MODULES = 50
+_WHILE_IMPORTING = 10**7  # Imports make little garbage, and looking for it slows every start.
 
 
 def _last_line(error: BaseException) -> str:
@@ -70,6 +71,8 @@ class Session:
         self._skipped: dict[str, str] = {}
         self._modules: set[str] = set()
         self._frozen_modules = 0
+        self._gc_threshold = gc.get_threshold()[0]
+        gc.set_threshold(_WHILE_IMPORTING)
         self._outcome: Message = {}
         self._fixture: Any = None
         self._turns: Turns | None = None
@@ -137,6 +140,8 @@ class Session:
         files = [Path(getattr(plugin, "__file__", None) or "") for plugin in plugins]
         reach = self._take_reach()
         self._collect_garbage()
+        if gc.get_threshold()[0] == _WHILE_IMPORTING:
+            gc.set_threshold(self._gc_threshold)
         self._channel.send(
             "collected",
             items=[[item.nodeid, item.name, self._name(item.path)] for item in items],

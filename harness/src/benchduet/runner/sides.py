@@ -19,6 +19,9 @@ from benchduet.runner.progress import Progress
 from benchduet.runner.suites import Suite
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+# glibc moves these two limits as a process runs, so one process reuses large blocks while another
+# faults them in afresh at every call. The first is the highest that glibc would itself reach.
+_STEADY_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 _PACKAGE_PLACES = ("*", "src/*", "lib/*", "python/*", "*/src/*", "*/*/src/*")
 _NOT_PRODUCTS = {"test", "tests", "testing", "benchmarks", "docs", "examples", "scripts", "tools"}
 
@@ -223,7 +226,8 @@ class Workshop:
             ours.update(dict.fromkeys(_THREAD_LIMITS, str(threads)))
         if "TORCHINDUCTOR_CACHE_DIR" not in env:
             ours["TORCHINDUCTOR_CACHE_DIR"] = str(self.cache.use("compiled", lambda _: True))
-        env = {**env, **{k: v for k, v in ours.items() if k not in plan.settings.env}}
+        ours = {name: value for name, value in ours.items() if name not in plan.settings.env}
+        env = {**_STEADY_MALLOC, **env, **ours}
         if plan.device == "cpu":
             env.update(CUDA_VISIBLE_DEVICES="", HIP_VISIBLE_DEVICES="")
         return env
