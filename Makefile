@@ -16,7 +16,7 @@ demo: .venv/.torchrl
 	@echo "The comment is in demo/comment.md."
 
 test: check .tools/.installed
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 check: .venv/.dev
 	$(BIN)/ruff check .

@@ -105,8 +105,15 @@ class Repository:
         """The files of a commit, or for `None` the working tree's, untracked ones included."""
         if commit:
             return _names(_git(self.root, "ls-tree", "-r", "-z", "--name-only", commit))
-        listed = _names(_git(self.root, "ls-files", "-z", "-c", "-o", "--exclude-standard"))
+        listed = _names(_git(self.root, "ls-files", "-z")) + self._untracked()
         return [name for name in dict.fromkeys(listed) if os.path.lexists(self.root / name)]
+
+    def _untracked(self) -> list[str]:
+        """Without bytecode and virtual environments, even where nobody told git to ignore them."""
+        names = _names(_git(self.root, "ls-files", "-z", "-o", "--exclude-standard"))
+        marks = (name for name in names if name.endswith("/pyvenv.cfg"))
+        environments = tuple(name.removesuffix("pyvenv.cfg") for name in marks)
+        return [n for n in names if not (n.endswith(".pyc") or n.startswith(environments))]
 
     def ignored(self) -> list[str]:
         """Ignored files, and wholly ignored folders with a closing slash."""
@@ -122,7 +129,7 @@ class Repository:
         lines = _names(_git(self.root, *diff, "--numstat", "-z", *ends, "--"))
         changed = {line.split("\t", 2)[2] for line in lines}
         if new is None:
-            changed.update(_names(_git(self.root, "ls-files", "-z", "-o", "--exclude-standard")))
+            changed.update(self._untracked())
         return sorted(changed)
 
     def export(self, commit: str, target: Path) -> None:

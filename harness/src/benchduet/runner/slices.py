@@ -17,6 +17,7 @@ from benchduet.runner.worker import Message, Worker, await_replies
 _SLICE = 0.004
 # Long enough for background work to run as it would undisturbed.
 _LONG_SLICE = 0.1
+_SURELY_SLOW = 1.0
 _LEAST_SLICES = 3
 _LEAST_SHARE = 0.3
 # To see a cost that comes every 20th call, as long as that takes no more than a few seconds.
@@ -86,11 +87,10 @@ class Turns:
         with self._suspending():
             watching = not self.background
             began, used = time.monotonic(), self._children_cpu()
-            rounds, replies = self._calibrate()
+            rounds, turn, singles = self._calibrate()
             slices = self._empty(rounds)
-            if rounds == 1:  # Too slow to throw away.
+            for replies in singles if rounds == 1 else ():  # Too slow to throw away.
                 self._keep(slices, replies, rounds)
-            turn = sum(reply["wall"] for reply in replies.values())
             least = max(_LEAST_SLICES, -(-_LEAST_ROUNDS // rounds))
             if least * turn > _MOST_FOR_ROUNDS:
                 least = _LEAST_SLICES
@@ -112,15 +112,22 @@ class Turns:
         left = min(self._budget.left(), *(worker.time_left() for worker in self._workers.values()))
         return count > 0 and (left < 2 * turn + 0.1 or (count >= least and spent >= seconds))
 
-    def _calibrate(self) -> tuple[int, dict[str, Message]]:
-        """The rounds that fill a slice on the slower side, and the turn that showed it."""
+    def _calibrate(self) -> tuple[int, float, list[dict[str, Message]]]:
+        """The rounds that fill the slower side's slice, a turn's seconds, and the 1-round turns."""
         target, rounds = _LONG_SLICE if self.background else _SLICE, 1
+        singles = []
         while True:
-            replies = self._turn(rounds)
-            longest = max(reply["wall"] for reply in replies.values())
-            if longest * 2 > target:
-                return max(1, round(rounds * target / longest)), replies
-            rounds = max(rounds + 1, round(rounds * min(target / max(longest, 1e-9), 30)))
+            turns = [self._turn(rounds)]
+            longest = max(reply["wall"] for reply in turns[0].values())
+            # One stall must not pass for a slow call: single quick calls time only the clock.
+            if target < longest * 2 < _SURELY_SLOW:
+                turns.append(self._turn(rounds))
+            walls = [min(turn[role]["wall"] for turn in turns) for role in self._workers]
+            singles += turns if rounds == 1 else []
+            if max(walls) * 2 > target:
+                chosen = max(1, round(rounds * target / max(walls)))
+                return chosen, sum(walls) * chosen / rounds, singles
+            rounds = max(rounds + 1, round(rounds * min(target / max(*walls, 1e-9), 30)))
 
     def _turn(self, rounds: int) -> dict[str, Message]:
         replies = {}
