@@ -21,7 +21,7 @@ class Scripted:
 
     def ask(self, op, rounds, pinned):
         wall = rounds * self.seconds + (self.stalls.pop(0) if self.stalls else 0)
-        elsewhere = {"cpu_elsewhere": 0, "cpu_out_of_turn": 0}
+        elsewhere = {"cpu": 0, "cpu_elsewhere": 0, "cpu_out_of_turn": 0}
         self.reply = {"event": "slice", "seconds": wall, "wall": wall, **elsewhere}
 
     def time_left(self):

@@ -211,6 +211,8 @@ class PairTiming:
     calls: int
     base: tuple[float, ...]
     head: tuple[float, ...]
+    woven: bool = False
+    """The sides took turns inside each long call, so a slice is far more exact."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,7 @@ DRIFT = 1.5
 
 # A few slices often agree by chance, so their spread is pulled toward a shared machine's.
 _SLICE_SPREAD = 0.08
+_WOVEN_SPREAD = 0.03
 _SLICE_FREEDOM = 2
 # A slice that is out of line by under a tenth of a usual one is plain noise, and is left alone.
 _LEAST_STALL = 0.1
@@ -59,7 +60,8 @@ def read_pair(pair: PairTiming) -> Reading | None:
         _cut_stall(base, head)
     steady = Means(base=sum(base) / count, head=sum(head) / count)
     squares = sum((h / steady.head - b / steady.base) ** 2 for b, h in zip(base, head, strict=True))
-    variance = shrink(squares / max(count - 1, 1), count - 1, _SLICE_SPREAD**2, _SLICE_FREEDOM)
+    spread = _WOVEN_SPREAD if pair.woven else _SLICE_SPREAD
+    variance = shrink(squares / max(count - 1, 1), count - 1, spread**2, _SLICE_FREEDOM)
     return Reading(total=total, steady=steady, error=math.sqrt(variance / count), drifts=drifts)
 
 

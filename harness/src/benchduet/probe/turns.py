@@ -48,7 +48,7 @@ class Turns:
         while (order := self._channel.receive())["op"] != "finish":
             if order["op"] == "slice":
                 workload.discount_neighbours = order["pinned"]
-                started, before = perf_counter(), _cpu_elsewhere()
+                started, before, own = perf_counter(), _cpu_elsewhere(), thread_time()
                 seconds = workload.run(order["rounds"])
                 wall, after = perf_counter() - started, _cpu_elsewhere()
                 self._rounds.append(seconds / order["rounds"])
@@ -56,6 +56,8 @@ class Turns:
                     "slice",
                     seconds=seconds,
                     wall=wall,
+                    ended=workload.ended,
+                    cpu=thread_time() - own + after - before,
                     cpu_elsewhere=after - before,
                     cpu_out_of_turn=before - idle_since,
                 )

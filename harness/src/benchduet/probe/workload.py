@@ -32,6 +32,8 @@ class Workload:
     """Right only where all its work is in this thread, and only strangers preempt it."""
     result: Any = None
     rounds_run: int = 0
+    ended: float = 0
+    """The clock at the end of the last timed call."""
 
     def inputs(self) -> list[int | None]:
         """The sizes of the containers that every round is given; `None` for an iterator."""
@@ -97,7 +99,8 @@ class Workload:
                 target(*args, **kwargs)
             self.result = target(*args, **kwargs)
             cuda.synchronise()
-            seconds = perf_counter() - start
+            self.ended = perf_counter()
+            seconds = self.ended - start
             return preemption.without_preemption(seconds, mark) if mark else seconds
         finally:
             if collecting:

@@ -2,6 +2,7 @@
 
 import os
 import random
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,12 +12,14 @@ from benchduet.compare.paired import slices_suffice
 from benchduet.model import PairTiming
 from benchduet.runner.budget import Budget
 from benchduet.runner.processes import children_of, cpu_seconds
+from benchduet.runner.weaving import can_weave, stood_still, weave
 from benchduet.runner.worker import Message, Worker, await_replies
 
 # The machine's speed drifts over seconds, and turns this short cancel that.
 _SLICE = 0.004
 # Long enough for background work to run as it would undisturbed.
 _LONG_SLICE = 0.1
+_ON_LINUX = sys.platform == "linux"
 _SURELY_SLOW = 1.0
 _LEAST_SLICES = 3
 _LEAST_SHARE = 0.3
@@ -39,6 +42,7 @@ class Slices:
 
     calls: int = 1
     times: dict[str, list[float]] = field(default_factory=dict)
+    woven: bool = False
 
     def __len__(self) -> int:
         return min(map(len, self.times.values()), default=0)
@@ -48,7 +52,7 @@ class Slices:
 
     def paired(self) -> PairTiming:
         base, head = (tuple(self.times[role][: len(self)]) for role in ("base", "head"))
-        return PairTiming(calls=self.calls, base=base, head=head)
+        return PairTiming(calls=self.calls, base=base, head=head, woven=self.woven)
 
 
 class Turns:
@@ -84,7 +88,7 @@ class Turns:
         return slices
 
     def _measure(self, seconds: float, threshold: float, pin: bool) -> Slices:
-        with self._suspending():
+        with self._suspended(self.background):
             watching = not self.background
             began, used = time.monotonic(), self._children_cpu()
             rounds, turn, singles = self._calibrate()
@@ -95,6 +99,9 @@ class Turns:
             if least * turn > _MOST_FOR_ROUNDS:
                 least = _LEAST_SLICES
             with self._pinned(pin and not self.threaded):
+                weavable = pin and watching and _ON_LINUX and can_weave(singles[-1])
+                if weavable and (woven := self._weave(singles[-1], turn)):
+                    return woven
                 while not self._done(slices, time.monotonic() - began, turn, seconds, least):
                     self._keep(slices, self._turn(rounds), rounds)
                     spent = time.monotonic() - began
@@ -106,11 +113,27 @@ class Turns:
                         break
         return slices
 
-    def _done(self, slices: Slices, spent: float, turn: float, seconds: float, least: int) -> bool:
-        count = len(slices)
-        # Sampling must not be what takes a benchmark past --timeout or the run past --budget.
+    def _weave(self, plain: dict[str, Message], turn: float) -> Slices | None:
+        slices = self._empty(1)
+        slices.woven = True
+        with self._suspended(True):
+            while len(slices) < _LEAST_SLICES and self._has_time_for(turn):
+                replies = weave(self._workers, self._budget, self._chance)
+                if any(reply["event"] == "done" for reply in replies.values()):
+                    raise Ended
+                if not (slices or stood_still(replies, plain)):
+                    return None
+                self._keep(slices, replies, 1)
+        return slices
+
+    def _has_time_for(self, turn: float) -> bool:
+        """Sampling must not be what takes a benchmark past --timeout or the run past --budget."""
         left = min(self._budget.left(), *(worker.time_left() for worker in self._workers.values()))
-        return count > 0 and (left < 2 * turn + 0.1 or (count >= least and spent >= seconds))
+        return left > 2 * turn + 0.1
+
+    def _done(self, slices: Slices, spent: float, turn: float, seconds: float, least: int) -> bool:
+        enough = len(slices) >= least and spent >= seconds
+        return bool(slices) and (enough or not self._has_time_for(turn))
 
     def _calibrate(self) -> tuple[int, float, list[dict[str, Message]]]:
         """The rounds that fill the slower side's slice, a turn's seconds, and the 1-round turns."""
@@ -143,7 +166,9 @@ class Turns:
                 raise Ended
             if self.background:
                 worker.suspend(True)
-            self._out_of_turn[role] += reply["cpu_out_of_turn"] - (cpu_seconds(children) - before)
+            by_children = cpu_seconds(children) - before
+            reply["cpu"] += by_children
+            self._out_of_turn[role] += reply["cpu_out_of_turn"] - by_children
             self.threaded |= reply["cpu_elsewhere"] > max(_BUSY_SHARE * reply["wall"], 1e-4)
         return replies
 
@@ -167,8 +192,8 @@ class Turns:
             slices.times[role].append(reply["seconds"] / (rounds * self._iterations[role]))
 
     @contextmanager
-    def _suspending(self) -> Iterator[None]:
-        workers = list(self._workers.values()) if self.background else []
+    def _suspended(self, suspend: bool) -> Iterator[None]:
+        workers = list(self._workers.values()) if suspend else []
         try:
             for worker in workers:
                 worker.suspend(True)
@@ -180,7 +205,7 @@ class Turns:
     @contextmanager
     def _pinned(self, pin: bool) -> Iterator[None]:
         """Two cores differ in speed from moment to moment, so both sides get the same one."""
-        if not (pin and hasattr(os, "sched_getaffinity")):
+        if not (pin and _ON_LINUX):
             yield
             return
         allowed = os.sched_getaffinity(0)

@@ -123,7 +123,7 @@ def _time(pair: Pair, order: Order, ready: dict[str, Worker], trial: Trial) -> N
         slices = turns.measure_exactly(min(stated))
     else:
         slices = turns.measure(order.seconds, order.threshold, pin=pin)
-    trial.slices.calls = slices.calls
+    trial.slices.calls, trial.slices.woven = slices.calls, slices.woven
     for role, times in slices.times.items():
         trial.slices.times.setdefault(role, []).extend(times)
     trial.threaded |= turns.threaded
