@@ -70,7 +70,7 @@ def decode_datajs(data: bytes, origin: str) -> DataJs:
     repository, runs_lost, values_lost = whole.repo_url, 0, 0
     for chart, entries in whole.entries.items():
         for raw in entries:
-            entry: _Entry | None = decode_or(raw, _Entry, None)  # type: ignore[assignment]
+            entry: _Entry | None = decode_or(raw, _Entry, None)
             if entry is None:
                 runs_lost += 1
                 continue

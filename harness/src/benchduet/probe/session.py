@@ -28,20 +28,25 @@ _MANY_MODULES = 50
 _WHILE_IMPORTING = 10**7  # Imports make little garbage, and looking for it slows every start.
 
 
+def _quotable(text: str) -> str:
+    """One short line that can stand between backticks in a note."""
+    return text.strip().partition("\n")[0][:_LONGEST_MESSAGE].replace("`", "'")
+
+
 def _last_line(error: BaseException) -> str:
     """The error's type and the first line of its text, which is where a traceback ends."""
     if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
         error = error.__cause__ or error.__context__ or error
     lines = traceback.format_exception_only(type(error), error)
     text = next((line for line in lines if not line.startswith(" ")), lines[-1])
-    return text.strip().splitlines()[0][:_LONGEST_MESSAGE]
+    return _quotable(text)
 
 
 def _skip_reason(report: Any) -> str:
     if hasattr(report, "wasxfail"):
-        return f"expected to fail {report.wasxfail}".strip()
+        return _quotable(f"expected to fail {report.wasxfail}")
     reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longrepr
-    return str(reason).removeprefix("Skipped: ")[:_LONGEST_MESSAGE]
+    return _quotable(str(reason).removeprefix("Skipped: "))
 
 
 def _as_json(extra_info: Any) -> Any:

@@ -113,7 +113,7 @@ class Worker:
         lines = tail(self._log.read_bytes()[-_LOG_TAIL:]).splitlines()
         telling = re.compile(r"^E +\w|^ERROR: (?!usage)|: error: |^\S*(Error|Exit|Exception)\b")
         line = next(filter(telling.search, reversed(lines)), lines[-1] if lines else "")
-        return re.sub(r"^(E +|ERROR: |.*: error: )", "", line)
+        return re.sub(r"^(E +|ERROR: |INTERNALERROR> |.*: error: )", "", line).replace("`", "'")
 
     def pin(self, cores: set[int]) -> None:
         with suppress(OSError):
