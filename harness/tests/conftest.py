@@ -12,6 +12,6 @@ def project(tmp_path):
 
 @pytest.fixture(autouse=True)
 def outside_actions(monkeypatch):
-    """No test may find a real token, server or job summary in the environment."""
-    for name in [name for name in os.environ if name.startswith("GITHUB_")]:
+    """No test may find a real token or job summary, nor pass xdist's role to a child."""
+    for name in [name for name in os.environ if name.startswith(("GITHUB_", "PYTEST_XDIST_"))]:
         monkeypatch.delenv(name)

@@ -189,3 +189,16 @@ def test_the_two_sides_means_give_the_ratio_despite_a_stall():
     assert base.mean == pytest.approx(1e-4, rel=0.02)
     assert base.max > 50 * base.median
     assert (base.rounds, base.iterations, len(base.samples)) == (360, 10, 200)
+
+
+@pytest.mark.parametrize("cost", [4, 21])
+def test_a_rare_cost_is_found_whether_it_falls_once_or_twice_in_a_pair(cost):
+    pairs = []
+    for slices in [40, 25, 41, 44, 30, 42, 21, 45] * 4:
+        head = tuple(cost if call % 20 == 19 else 1.0 for call in range(slices))
+        pairs.append(PairTiming(calls=1, base=(1.0,) * slices, head=head))
+        found = judge_pairs(pairs, threshold=5, benchmarks=10)
+        if found.verdict:
+            break
+    assert found.verdict is Verdict.WORSENED
+    assert found.ratio == pytest.approx(1 + (cost - 1) / 20, rel=0.15)

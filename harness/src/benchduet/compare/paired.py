@@ -144,7 +144,7 @@ def _drift_notes(readings: Sequence[Reading]) -> list[str]:
 def _rare_cost_notes(
     found: rule.Estimate, readings: Sequence[Reading], threshold: float
 ) -> list[str]:
-    steady = statistics.median(reading.steady.change for reading in readings)
+    steady = statistics.median(reading.typical for reading in readings)
     if found.recurring * found.change <= 0 or abs(steady) > rule.limits(threshold)[0]:
         return []
     side = "head" if found.recurring > 0 else "base"

@@ -36,6 +36,7 @@ _LEAST_HOPE = 0.12
 
 # An excess that moves a pair's ratio by less is not worth following.
 _LEAST_EXCESS = 0.015
+_LEAST_SPIKES = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,7 +105,12 @@ def estimate(readings: Sequence[Reading]) -> Estimate:
 
 def _recurring(readings: Sequence[Reading]) -> int:
     """Stalls hit either side now and then. A real cost comes back on one."""
-    excesses = [reading.excess for reading in readings]
+    # A cost that fell in two slices of a pair was not cut, and is as much a sign of one.
+    uncut = [reading.steady.change - reading.typical for reading in readings]
+    excesses = [
+        spikes if abs(spikes) > _LEAST_SPIKES else reading.excess
+        for spikes, reading in zip(uncut, readings, strict=True)
+    ]
     on_head = sum(excess > _LEAST_EXCESS for excess in excesses)
     on_base = sum(excess < -_LEAST_EXCESS for excess in excesses)
     most, fewest = max(on_head, on_base), min(on_head, on_base)

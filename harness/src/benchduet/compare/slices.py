@@ -36,6 +36,8 @@ class Reading:
     total: Means
     steady: Means
     """With the slice that is most out of line cut back to the next."""
+    typical: float
+    """The change in the median slice, which no rare cost touches."""
     error: float
     """The standard error of `steady.change`, from the slices alone."""
     drifts: tuple[float, float]
@@ -56,22 +58,25 @@ def read_pair(pair: PairTiming) -> Reading | None:
         return None
     total = Means(base=sum(base) / count, head=sum(head) / count)
     drifts = _drift(base), _drift(head)
+    typical = total.change
     if count >= 3 and statistics.median_low(base) > 0 and statistics.median_low(head) > 0:
-        _cut_stall(base, head)
+        typical = statistics.median(
+            math.log(h / b) for b, h in zip(base, head, strict=True) if b and h
+        )
+        _cut_stall(base, head, math.exp(typical))
     steady = Means(base=sum(base) / count, head=sum(head) / count)
     squares = sum((h / steady.head - b / steady.base) ** 2 for b, h in zip(base, head, strict=True))
     spread = _WOVEN_SPREAD if pair.woven else _SLICE_SPREAD
     variance = shrink(squares / max(count - 1, 1), count - 1, spread**2, _SLICE_FREEDOM)
-    return Reading(total=total, steady=steady, error=math.sqrt(variance / count), drifts=drifts)
+    error = math.sqrt(variance / count)
+    return Reading(total=total, steady=steady, typical=typical, error=error, drifts=drifts)
 
 
-def _cut_stall(base: list[float], head: list[float]) -> None:
+def _cut_stall(base: list[float], head: list[float], ratio: float) -> None:
     """Cuts one slice back in place. A cost that shows in two slices or more stays as it is.
 
     Slices are held against the pair's own ratio: holding them against 1 would shrink real changes.
     """
-    logs = [math.log(h / b) for b, h in zip(base, head, strict=True) if b and h]
-    ratio = math.exp(statistics.median(logs))
     gaps = [h - ratio * b for b, h in zip(base, head, strict=True)]
     *_, second, worst = sorted(range(len(gaps)), key=lambda index: abs(gaps[index]))
     usual = math.sqrt(statistics.median(head) * ratio * statistics.median(base))
