@@ -2,7 +2,7 @@
 
 import math
 
-from benchduet.compare.paired import Judgement
+from benchduet.compare.paired import Judgement, judge_pairs
 from benchduet.model import PairTiming
 from benchduet.runner.case import Case
 from benchduet.runner.pair import Item
@@ -38,6 +38,18 @@ def test_a_promising_row_goes_before_a_hopeless_one():
 def test_two_cheap_rows_go_before_one_dear_row():
     cases = [case(id, seconds=cost, promise=0.5) for id, cost in {"a": 9, "b": 2, "c": 2}.items()]
     assert chosen(cases, 14) == ["b", "c"]
+
+
+def test_a_dear_row_that_cannot_be_finished_leaves_the_time_to_one_that_can():
+    slower = PairTiming(calls=1, base=(1.0,) * 30, head=(1.25,) * 30)
+    found = judge_pairs([slower], threshold=5, benchmarks=149)
+    enough = [slower] * (1 + found.pairs_wanted)
+    assert judge_pairs(enough, threshold=5, benchmarks=149).verdict
+    assert not judge_pairs(enough[1:], threshold=5, benchmarks=149).verdict
+    cases = [case("dear", seconds=15, promise=1), case("cheap", seconds=1, promise=1)]
+    for each in cases:
+        each.judgement = found
+    assert chosen(cases, 60) == ["cheap"]
 
 
 def test_no_pair_is_started_that_cannot_finish():

@@ -29,6 +29,8 @@ class Judgement:
     notes: tuple[str, ...] = ()
     promise: float = 0.0
     """From 0 to 1: how likely more pairs are to give a verdict. A finding counts double."""
+    pairs_wanted: int = 1
+    """About how many more that takes."""
 
 
 def judge_pairs(
@@ -67,6 +69,7 @@ def judge_pairs(
         ratios=tuple(map(math.exp, found.changes)),
         notes=tuple(notes),
         promise=promise,
+        pairs_wanted=1 if verdict else rule.pairs_wanted(found, threshold, benchmarks),
     )
 
 

@@ -167,12 +167,30 @@ def is_finding(found: Estimate, threshold: float, benchmarks: int) -> bool:
     size, count = abs(found.change), found.pairs
     if count < 2 or size <= max(limits(threshold)[0], found.margin):
         return False
-    passes = size > finding_quantile(count, benchmarks) * found.scatter
-    if passes and outlasts_streaks(count, benchmarks):
+    return _beats_chance(size, found.scatter, count, benchmarks)
+
+
+def _beats_chance(size: float, scatter: float, pairs: int, benchmarks: int) -> bool:
+    if size > finding_quantile(pairs, benchmarks) * scatter and outlasts_streaks(pairs, benchmarks):
         return True
     # A t test learns little from two or three pairs, but some changes are beyond any luck.
-    wild = math.sqrt(_WILD_LUCK**2 / count + 2 * found.scatter**2)
-    return size > normal_quantile(_tail(count, benchmarks)) * wild
+    wild = math.sqrt(_WILD_LUCK**2 / pairs + 2 * scatter**2)
+    return size > normal_quantile(_tail(pairs, benchmarks)) * wild
+
+
+def pairs_wanted(found: Estimate, threshold: float, benchmarks: int) -> int:
+    """How many more pairs like these it takes to make a finding, or to clear the row."""
+    once, twice = limits(threshold)
+    size, last = abs(found.change), last_look(benchmarks)
+    for pairs in range(found.pairs + 1, last):
+        error = found.error_after(pairs)
+        if size <= once:
+            decided = size + _clearing_quantile(pairs) * error < twice
+        else:
+            decided = _beats_chance(size, error, pairs, benchmarks)
+        if decided:
+            return pairs - found.pairs
+    return max(last - found.pairs, 1)
 
 
 def chance_of_finding(found: Estimate, threshold: float, benchmarks: int) -> float:

@@ -13,8 +13,7 @@ _LEAST_SAMPLING = 0.03
 # Starting a pair costs the same however few benchmarks are left, so those few sample longer.
 _SHARE_OF_START = 0.5
 _MOST_SAMPLING = 1.0
-# A finding needs this many pairs, so a row that cannot get them is not worth the next one.
-_PAIRS_TO_DECIDE = 3
+_USUAL_PAIRS = 3  # For a row that its first pair leaves undecided.
 _MARGIN = 2
 _MOST_FOR_PROFILES = 0.25
 
@@ -23,7 +22,7 @@ def worth_a_pair(cases: Sequence[Case], seconds: float, start_seconds: float) ->
     """Those of `cases` whose verdicts the time left can most likely change, in their order."""
 
     def pairs_needed(case: Case) -> int:
-        return max(1, _PAIRS_TO_DECIDE - len(case.pairs)) if case.wants_timing else 1
+        return case.judgement.pairs_wanted
 
     def value(case: Case) -> float:
         promise = case.judgement.promise if case.wants_timing else 1
@@ -107,7 +106,7 @@ class Schedule:
         pair = self._pair
         generous = min(_SHARE_OF_START * pair.start_seconds / in_pair, _MOST_SAMPLING)
         # Under a tight budget, every benchmark gets a look and later pairs still fit.
-        affordable = pair.budget.left() / (remaining * _PAIRS_TO_DECIDE * 2)
+        affordable = pair.budget.left() / (remaining * _USUAL_PAIRS * 2)
         return max(min(max(_SAMPLING, generous), affordable), _LEAST_SAMPLING)
 
     def _time_left(self, cases: Sequence[Case], index: int) -> float | None:
@@ -119,4 +118,4 @@ class Schedule:
             return None
         undecided = sum(case.last_seconds for case in done if case.pending)
         later = undecided * len(cases) / index + self._pair.start_seconds if undecided else 0
-        return max(0, min(this + _PAIRS_TO_DECIDE * later, self._pair.budget.left()))
+        return max(0, min(this + _USUAL_PAIRS * later, self._pair.budget.left()))
