@@ -3,9 +3,6 @@
 import dataclasses
 import gzip
 import math
-import os
-import secrets
-import shutil
 from enum import Enum
 from pathlib import Path
 from typing import Any
@@ -13,6 +10,7 @@ from typing import Any
 import msgspec
 
 from benchduet.errors import BenchduetError
+from benchduet.formats.atomic import write_atomically
 from benchduet.formats.document import MIB, check_rows, decode_or, read_bytes, strict_json
 from benchduet.formats.validation import first_fault
 from benchduet.model import FORMAT_VERSION, Report
@@ -53,26 +51,11 @@ def write_report(report: Report, path: Path) -> None:
         if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
             path.write_bytes(data)
         else:
-            _replace(path.resolve(), data)
+            write_atomically(path.resolve(), data)
     except OSError as error:
         raise BenchduetError(
             f"{path} cannot be written: {error.strerror}. Choose another place for the report."
         ) from error
-
-
-def _replace(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".benchduet-{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as stream:
-            stream.write(data)
-            stream.flush()
-            os.fsync(stream.fileno())
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _check_kind(document: dict[str, msgspec.Raw], origin: str) -> None:

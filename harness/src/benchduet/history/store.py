@@ -1,8 +1,6 @@
 """The store: one file a run, named by its content and never changed."""
 
 import hashlib
-import os
-import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -11,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from benchduet.errors import BenchduetError
+from benchduet.formats.atomic import write_atomically
 from benchduet.history.packing import compress, pack_reach, unpack_reach
 from benchduet.history.records import EPOCH, STORE_VERSION, Run, moment, shard_family
 from benchduet.model import Reach, RecordedRun
@@ -37,7 +36,7 @@ def add_run(store: Path, run: Run, reach: Reach | None = None) -> bool:
             packed = pack_reach(reach)
             run = msgspec.structs.replace(run, reach=_digest(packed))
             if _read_reach(store, run) is None:
-                _write(store / "reach" / f"{run.reach}.json.xz", compress(packed))
+                write_atomically(store / "reach" / f"{run.reach}.json.xz", compress(packed))
         data = msgspec.json.encode(_without_blanks(msgspec.to_builtins(run))) + b"\n"
         started = moment(run.started) or EPOCH
         name = f"{run.date:%Y%m%dT%H%M%S}-{started:%Y%m%dT%H%M%S}-{_digest(data)}.{run.device}.json"
@@ -45,7 +44,7 @@ def add_run(store: Path, run: Run, reach: Reach | None = None) -> bool:
         # git may have changed the line ending.
         if path.is_file() and path.read_bytes().rstrip() == data.rstrip():
             return False
-        _write(path, data)
+        write_atomically(path, data)
     except OSError as error:
         raise BenchduetError(
             f"Cannot write to the store {store}: {error.strerror}. "
@@ -177,17 +176,3 @@ def _without_blanks(value: object) -> object:
 
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
-
-
-def _write(path: Path, data: bytes) -> None:
-    """Readers see the whole file or none of it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
-    try:
-        with partial.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -64,6 +64,15 @@ def redirect_imports(root: str, checkout: str | None) -> None:
             sys.meta_path[index] = _Redirected(finder, root, checkout)
 
 
+def file_of(module: object) -> str | None:
+    """Without `getattr`, which would wake a lazy module."""
+    try:
+        file = object.__getattribute__(module, "__dict__").get("__file__")
+    except AttributeError:
+        return None
+    return file if isinstance(file, str) else None
+
+
 class Imports:
     """Looks at each imported module once."""
 
@@ -78,12 +87,8 @@ class Imports:
             if name in self._seen:
                 continue
             self._seen.add(name)
-            # Through the dictionary, since a lazy module imports itself on attribute access.
-            try:
-                file = object.__getattribute__(module, "__dict__").get("__file__")
-            except AttributeError:
-                continue
-            if not isinstance(file, str) or not Path(file).is_absolute():
+            file = file_of(module)
+            if file is None or not Path(file).is_absolute():
                 continue
             if file.startswith(self._root):
                 continue

@@ -14,6 +14,7 @@ from types import CodeType
 from typing import Any
 
 from .escapes import Escapes
+from .origins import file_of
 from .traced import Tracing
 
 _DISPLACED = "another profiler ran during it"
@@ -85,7 +86,7 @@ class Recorder:
             # Extensions, and modules that were loaded before the recorder was.
             for name in sys.modules.keys() - self._modules:
                 self._modules.add(name)
-                file = _file_of(sys.modules.get(name))
+                file = file_of(sys.modules.get(name))
                 path = self._relative(file) if file else None
                 if path:
                     seen["files"].add(path)
@@ -190,12 +191,3 @@ def _nested(code: CodeType, prefix: str) -> Iterator[tuple[tuple[int, str], str]
             yield from _nested(
                 inner, name + (".<locals>." if inner.co_flags & CO_OPTIMIZED else ".")
             )
-
-
-def _file_of(module: object) -> str | None:
-    """Without `getattr`, which would wake a lazy module."""
-    try:
-        file = object.__getattribute__(module, "__dict__").get("__file__")
-    except AttributeError:
-        return None
-    return file if isinstance(file, str) else None
