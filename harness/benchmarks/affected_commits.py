@@ -20,7 +20,7 @@ from benchduet.config import Settings
 from benchduet.formats.report import read_report
 from benchduet.git import Repository
 from benchduet.model import RecordedRun
-from benchduet.sides.environments.bumps import same_to_a_run
+from benchduet.sides.environments.dependency_diff import same_to_a_run
 from benchduet.sides.environments.interpreters import inspect_python
 
 PYTHON = inspect_python(sys.executable)

@@ -11,7 +11,7 @@ import statistics
 from pathlib import Path
 
 from benchduet.formats.report import read_report
-from benchduet.measure.shards import split
+from benchduet.run.shards import split
 
 
 def durations(path):

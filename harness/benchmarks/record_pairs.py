@@ -13,8 +13,8 @@ from pathlib import Path
 
 from benchduet.cli.main import parse
 from benchduet.cli.measuring import plan_from
-from benchduet.measure.run import PairedRun
 from benchduet.measure.trials.turns import Slices
+from benchduet.run.pipeline import PairedRun
 from benchduet.sides.progress import Progress
 
 
@@ -32,7 +32,7 @@ def main():
         {
             case.item.name: {
                 "calls": pair.calls,
-                "woven": pair.woven,
+                "woven": pair.time_sliced,
                 "base": rounded(pair.base),
                 "head": rounded(pair.head),
             }

@@ -13,6 +13,7 @@ import msgspec
 
 from benchduet.errors import BenchduetError
 from benchduet.formats.decoding import as_text
+from benchduet.ids.canonical import without_parameters
 from benchduet.model import DEFAULT_THRESHOLD, OVERALL_THRESHOLD
 
 if sys.version_info >= (3, 11):
@@ -130,7 +131,7 @@ def matches(pattern: str, id: str, name: str) -> bool:
     glob = pattern.replace("[", "[[]")
     texts = (name, id, id.partition("::")[2])
     return any(
-        fnmatchcase(text, glob) or fnmatchcase(text.partition("[")[0], glob) for text in texts
+        fnmatchcase(text, glob) or fnmatchcase(without_parameters(text), glob) for text in texts
     )
 
 

@@ -25,6 +25,7 @@ _Seconds = Annotated[float, Meta(ge=0, le=LONGEST)]
 _Ratio = Annotated[float, Meta(ge=1e-40, le=1e40)]
 _Number = Annotated[float, Meta(ge=-1e40, le=1e40)]
 _Percent = Annotated[float, Meta(ge=0, le=1e40)]
+_Deviation = Annotated[float, Meta(ge=0, le=1e3)]
 _Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 _Name = Annotated[str, Meta(max_length=1000)]
 
@@ -179,6 +180,8 @@ class Row:
     ratio: _Ratio | None = None
     """The head's time over the base's."""
     interval: tuple[_Ratio, _Ratio] | None = None
+    standard_error: _Deviation | None = None
+    """Of the logarithm of `ratio`."""
     notes: tuple[str, ...] = ()
     """Sentences. Backticks mark code; nothing else in them is markup."""
     note_codes: tuple[str, ...] = ()
@@ -232,6 +235,8 @@ class Overall:
     ratio: _Ratio
     interval: tuple[_Ratio, _Ratio]
     verdict: Verdict
+    standard_error: _Deviation | None = None
+    """Of the logarithm of `ratio`."""
     threshold: _Percent = OVERALL_THRESHOLD
     gate: bool = False
     """It counts for the status and the gate."""
@@ -311,6 +316,10 @@ class Report:
     higher_is_better: bool = True
     device: str = "cpu"
     threshold: _Percent = DEFAULT_THRESHOLD
+    threads: _Count | None = None
+    """The setting, where it was given."""
+    pin: bool = True
+    """The setting."""
     base: Side | None = None
     head: Side | None = None
     started: str | None = None
@@ -343,12 +352,12 @@ class PairTiming:
     calls: int
     base: tuple[float, ...]
     head: tuple[float, ...]
-    woven: bool = False
+    time_sliced: bool = False
     """The sides took turns inside each long call, so a slice is far more exact."""
 
 
 @dataclass(frozen=True)
-class Scatter:
+class PastVariance:
     """How a benchmark's pairs differed in earlier runs."""
 
     spread: float

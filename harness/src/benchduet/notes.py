@@ -1,4 +1,4 @@
-"""The notes on a row. Code tells them apart by their `Say`, and only people read the words."""
+"""The notes on a row. Code tells them apart by their `NoteCode`, and only people read the words."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ class Note:
 
 
 @unique
-class Say(Enum):
+class NoteCode(Enum):
     """A member's name, in lower case, is its code in the JSON report, so it is never renamed."""
 
     # Why there is no verdict.

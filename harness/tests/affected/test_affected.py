@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from benchduet.config import Command
-from benchduet.sides.environments.bumps import same_to_a_run
+from benchduet.sides.environments.dependency_diff import same_to_a_run
 from benchduet.sides.environments.interpreters import inspect_python
 from projects import Project
 from recording import edit, measured, record, select, stored

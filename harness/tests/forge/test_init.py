@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 
 from benchduet.cli.main import main
 from benchduet.config import load_settings
-from benchduet.forge.starting import scaffold
+from benchduet.forge.scaffold import scaffold
 from benchduet.sides.environments.dependencies import declared_in
 from gitea import tool
 

@@ -5,13 +5,13 @@ import math
 import pytest
 
 from benchduet.bisect.bisection import BudgetSpent, bisect
-from benchduet.bisect.quarry import Quarry
 from benchduet.bisect.runs import paired_runs
 from benchduet.bisect.search import CAREFUL
+from benchduet.bisect.target import Target
 from benchduet.errors import BenchduetError
 from benchduet.git import Repository
-from benchduet.measure.plan import Plan
 from benchduet.model import Report, Row, Verdict
+from benchduet.run.plan import Plan
 from benchduet.sides.suites import Scope
 from histories import MIB, with_memory, with_metric
 
@@ -287,7 +287,7 @@ def test_steps_share_one_budget_and_select_the_followed_benchmark(tmp_path):
     plan = Plan(scope=Scope(directory=tmp_path, keyword="a or b"), budget=100)
     measure = paired_runs(plan, run, clock=lambda: 60 * len(plans))
     measure("x", "y", only=None, pairs=2)
-    measure("x", "y", only=Quarry(row("test_a[1-two words]", 2)), pairs=5)
+    measure("x", "y", only=Target(row("test_a[1-two words]", 2)), pairs=5)
     assert [(p.scope.keyword, p.budget, p.min_pairs, p.diagnose) for p in plans] == [
         ("a or b", 100, 2, True),
         ("(a or b) and test_a[1-two and words]", 40, 5, False),

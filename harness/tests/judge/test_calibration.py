@@ -7,7 +7,7 @@ import pytest
 
 from benchduet.judge.calibration import calibrate
 from benchduet.model import Report, Row, Verdict
-from benchduet.notes import Say, with_notes
+from benchduet.notes import NoteCode, with_notes
 from benchduet.render.console import sensitivity as render
 from projects import Project
 
@@ -56,7 +56,10 @@ def test_a_benchmark_that_fails_has_its_error_and_no_figure():
 
 def test_an_inconclusive_row_keeps_what_finds_it_unfit_and_nothing_about_that_run():
     def unfit(times):
-        notes = [Say.CUT_SHORT(pairs="2 pairs", doubt="tell"), Say.FIRST_CALL_WORKS(times=times)]
+        notes = [
+            NoteCode.CUT_SHORT(pairs="2 pairs", doubt="tell"),
+            NoteCode.FIRST_CALL_WORKS(times=times),
+        ]
         return [with_notes(row("cached", 0.02, Verdict.INCONCLUSIVE), notes)]
 
     (advice,) = calibration(unfit(500), unfit(7000)).benchmarks[0].advice

@@ -6,10 +6,10 @@ from benchduet.explain.edits import Edits
 from benchduet.explain.flame import flame_of
 from benchduet.explain.native_edits import NativeEdits
 from benchduet.explain.sampled_clues import sampled_clues, with_sampled
+from benchduet.explain.sampling.spy import Sighting, Strand
+from benchduet.explain.sampling.watching import Watched
+from benchduet.explain.sampling.weighing import weigh
 from benchduet.explain.stacks import PROCESSES, Samples, aligned, stacks_of
-from benchduet.measure.sampling.spy import Sighting, Strand
-from benchduet.measure.sampling.watching import Watched
-from benchduet.measure.sampling.weighing import weigh
 from benchduet.model import Evidence, Routine
 from profiled import profile_of
 

@@ -8,7 +8,7 @@ import pytest
 
 from benchduet.judge import rule
 from benchduet.judge.slices import read_pair
-from benchduet.model import Scatter, Verdict
+from benchduet.model import PastVariance, Verdict
 from simulated import pairs, replay, settle_many
 
 SIZES = [10, 150]
@@ -92,7 +92,7 @@ def test_a_row_that_earlier_runs_found_steady_takes_fewer_and_a_wild_one_more():
     def taken(past):
         return settle_many(20, 1.4, benchmarks=20, past=past, slices=40).pairs
 
-    assert taken(Scatter(0.015, 12)) < 2.5 < taken(None) < 5 < taken(Scatter(0.5, 12))
+    assert taken(PastVariance(0.015, 12)) < 2.5 < taken(None) < 5 < taken(PastVariance(0.5, 12))
 
 
 @pytest.mark.parametrize("gap", [1.15, 1.5, 2.3])

@@ -7,7 +7,7 @@ import pytest
 
 from benchduet.errors import BenchduetError
 from benchduet.measure import card as module
-from benchduet.measure.card import CardWatch, require_card
+from benchduet.measure.gpu import CardWatch, require_gpu
 from fake_smi import answer, card, client
 
 EXCLUSIVE = {"compute_mode": "Exclusive_Process"}
@@ -48,7 +48,7 @@ def test_a_card_that_two_sides_cannot_use_is_refused(machine, cards, visible, ca
     machine.cards = cards
     named = {} if visible is None else {"CUDA_VISIBLE_DEVICES": visible}
     with pytest.raises(BenchduetError, match=cause):
-        require_card(machine.env | named)
+        require_gpu(machine.env | named)
 
 
 @pytest.mark.parametrize(
@@ -62,14 +62,14 @@ def test_a_card_that_two_sides_cannot_use_is_refused(machine, cards, visible, ca
 )
 def test_a_mode_that_may_not_be_in_the_way_is_no_error(machine, cards):
     machine.cards = cards
-    assert require_card(machine.env) is None
+    assert require_gpu(machine.env) is None
 
 
 def test_the_multi_process_service_shares_an_exclusive_card(machine, tmp_path):
     (tmp_path / "control").touch()
     machine.cards = [card(**EXCLUSIVE)]
     machine.clients = [client(STRANGER, name="nvidia-cuda-mps-server")]
-    require_card(machine.env)
+    require_gpu(machine.env)
     assert watched(machine, {}, {}) == ""
 
 

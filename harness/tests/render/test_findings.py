@@ -1,5 +1,5 @@
 from benchduet.model import JudgedMetric, Memory, Verdict
-from benchduet.notes import Say, with_notes
+from benchduet.notes import NoteCode, with_notes
 from benchduet.render.findings import find, find_cautions
 from reports import MIB, cause, report, row
 
@@ -34,6 +34,8 @@ def test_a_finding_in_memory_has_no_note_about_timing():
         "t", "inconclusive", 1.04, memory=Memory(base=MIB, head=9 * MIB, verdict=Verdict.WORSENED)
     )
     (finding,) = find(
-        report(with_notes(grown, [Say.INTERRUPTED(), Say.APART(), Say.BASE_VERSION()]))
+        report(
+            with_notes(grown, [NoteCode.INTERRUPTED(), NoteCode.APART(), NoteCode.BASE_VERSION()])
+        )
     )
-    assert finding.notes == (Say.BASE_VERSION().text,)
+    assert finding.notes == (NoteCode.BASE_VERSION().text,)

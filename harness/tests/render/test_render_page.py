@@ -8,7 +8,7 @@ from urllib.parse import quote
 import pytest
 
 from benchduet.model import Evidence, Flame, JudgedMetric, Memory, Routine, Verdict
-from benchduet.notes import Say, with_notes
+from benchduet.notes import NoteCode, with_notes
 from benchduet.render.pages.charts import distributions
 from benchduet.render.pages.page import render_html
 from browser import visit  # noqa: F401
@@ -124,7 +124,7 @@ def test_a_finding_says_what_its_figures_are_and_why_it_has_no_evidence(show):
     made = report(
         row("test_why", "worsened", 3, evidence=(cause("f"), once)),
         row("test_bare", "worsened", 2, pairs=(2, 2)),
-        with_notes(row("test_big", "inconclusive", 1.04, memory=grown), [Say.APART()]),
+        with_notes(row("test_big", "inconclusive", 1.04, memory=grown), [NoteCode.APART()]),
         interrupted=True,
     )
     page = show(made)

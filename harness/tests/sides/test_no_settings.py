@@ -4,8 +4,8 @@ import pytest
 
 from benchduet.git import Repository
 from benchduet.sides.discovery import find_benchmarks
-from benchduet.sides.environments.bumps import advice_on
 from benchduet.sides.environments.dependencies import declared_in
+from benchduet.sides.environments.dependency_diff import advice_on
 from benchduet.sides.processes import telling_lines
 from workloads import benchmarks, timed, wheel, work
 

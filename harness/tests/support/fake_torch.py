@@ -15,7 +15,7 @@ from types import ModuleType, SimpleNamespace
 __version__ = "2.14.1"
 
 
-class Card:
+class Gpu:
     class OutOfMemoryError(RuntimeError):
         pass
 
@@ -132,7 +132,7 @@ class Autograd:
     grad = backward
 
 
-cuda = Card()
+cuda = Gpu()
 autograd = Autograd()
 compiler = SimpleNamespace(cudagraph_mark_step_begin=lambda: cuda.mark_step())
 

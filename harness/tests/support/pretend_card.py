@@ -16,7 +16,7 @@ CARD = torch.device("cuda:0")
 ANSWERS = {"device": CARD, "is_cuda": True, "is_cpu": False, "get_device": 0}
 MAY_MIX = {"copy_", "__getitem__", "__setitem__", "__set__", "index_put_", "index_put"}
 MAY_MIX |= {"_has_compatible_shallow_copy_type", "expand_as", "view_as", "reshape_as"}
-card = fake_torch.Card()
+card = fake_torch.Gpu()
 
 
 def storage_of(tensor):
@@ -80,7 +80,7 @@ class Pretending(TorchFunctionMode):
         return result
 
 
-for name in vars(fake_torch.Card).keys() & vars(torch.cuda).keys():
+for name in vars(fake_torch.Gpu).keys() & vars(torch.cuda).keys():
     if name[0].islower():
         setattr(torch.cuda, name, getattr(card, name))
 torch.cuda.current_device = lambda: 0

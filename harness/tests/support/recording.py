@@ -10,7 +10,7 @@ from benchduet.affected.selection import find_affected
 from benchduet.config import Settings
 from benchduet.git import Repository
 from benchduet.model import RecordedRun
-from benchduet.worker.messages import Take
+from benchduet.worker.messages import Trace
 from projects import environment
 
 # Stands in for a worker: `setup_shared` is a wide fixture and each `test_*` is a benchmark.
@@ -50,9 +50,9 @@ def record(project):
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    takes = msgspec.json.decode(done.stdout.splitlines()[-1], type=dict[str, Take])
-    collection = takes.pop("")
-    return build_reach([collection], takes, fingerprint="f")
+    traces = msgspec.json.decode(done.stdout.splitlines()[-1], type=dict[str, Trace])
+    collection = traces.pop("")
+    return build_reach([collection], traces, fingerprint="f")
 
 
 def stored(project, reach=None):

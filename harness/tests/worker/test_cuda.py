@@ -9,14 +9,14 @@ import pytest
 import fake_torch
 from benchduet.worker import cuda
 from benchduet.worker.instruments.memory import peak_memory
-from benchduet.worker.messages import Card
+from benchduet.worker.messages import Gpu
 from benchduet.worker.profiling.operators import Tally
 
 
 @pytest.fixture
 def card(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", fake_torch)
-    monkeypatch.setattr(fake_torch, "cuda", fake_torch.Card())
+    monkeypatch.setattr(fake_torch, "cuda", fake_torch.Gpu())
     monkeypatch.delenv("FAKE_CARD_LOG", raising=False)
     cuda._driver.cache_clear()
     yield fake_torch.cuda
@@ -91,7 +91,7 @@ def test_the_card_in_use_and_its_driver_are_described(card, tmp_path, monkeypatc
     program.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     card.launch()
-    assert cuda.describe() == Card("Fake Card", driver)
+    assert cuda.describe() == Gpu("Fake Card", driver)
 
 
 def test_a_machine_without_a_card_has_no_description(card, tmp_path, monkeypatch):

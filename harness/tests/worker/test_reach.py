@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from benchduet.affected.record import build_reach
-from benchduet.worker.messages import Take
+from benchduet.worker.messages import Trace
 from recording import edit, measured, record, select, stored
 
 
@@ -88,8 +88,8 @@ def test_a_thread_that_bypasses_threading_casts_doubt(project):
 
 
 def test_a_process_of_a_shared_fixture_casts_doubt_on_every_benchmark():
-    rows = {"a": Take(shared_doubts={"elsewhere"}), "b": Take()}
-    reach = build_reach([Take()], rows, fingerprint="")
+    rows = {"a": Trace(shared_doubts={"elsewhere"}), "b": Trace()}
+    reach = build_reach([Trace()], rows, fingerprint="")
     assert reach.doubts == {"a": "elsewhere", "b": "elsewhere"}
     assert set(reach.rows) == {"a", "b"}
 

@@ -3,23 +3,23 @@
 from collections.abc import Mapping, Sequence
 
 from benchduet.model import Reach
-from benchduet.worker.messages import Take
+from benchduet.worker.messages import Trace
 
 
 def build_reach(
-    collection: Sequence[Take],
-    rows: Mapping[str, Take],
+    collection: Sequence[Trace],
+    rows: Mapping[str, Trace],
     *,
     fingerprint: str,
     imports: dict[str, str] | None = None,
 ) -> Reach:
     """`rows` must hold only benchmarks that ran to their end: half a record would hide the rest."""
-    takes = [*collection, *rows.values()]
-    shared = set[str]().union(*(t.functions for t in collection), *(t.shared for t in takes))
-    functions = sorted(shared.union(*(take.functions for take in takes)))
+    traces = [*collection, *rows.values()]
+    shared = set[str]().union(*(t.functions for t in collection), *(t.shared for t in traces))
+    functions = sorted(shared.union(*(trace.functions for trace in traces)))
     position = {name: index for index, name in enumerate(functions)}
-    general = set[str]().union(*(t.doubts for t in collection), *(t.shared_doubts for t in takes))
-    files = {name.rpartition("::")[0] for name in functions}.union(*(t.files for t in takes))
+    general = set[str]().union(*(t.doubts for t in collection), *(t.shared_doubts for t in traces))
+    files = {name.rpartition("::")[0] for name in functions}.union(*(t.files for t in traces))
     return Reach(
         functions=tuple(functions),
         rows={

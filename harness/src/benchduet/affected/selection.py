@@ -8,8 +8,9 @@ from itertools import islice
 from benchduet.affected.assess import Alike, assess
 from benchduet.config import Settings
 from benchduet.git import Repository
+from benchduet.ids.canonical import without_parameters
 from benchduet.model import Reach, RecordedRun, merge_reach
-from benchduet.notes import Note, Say
+from benchduet.notes import Note, NoteCode
 
 # Runs made with --affected each hold a few rows. Looking further back costs more than it saves.
 _RUNS_READ = 200
@@ -67,7 +68,7 @@ def find_affected(
             if change.code and (since.everything or id in since.rows) and id not in change.rows:
                 stale.add(id)
             elif id not in change.rows:
-                skipped[id] = Say.UNAFFECTED(commit=commit)
+                skipped[id] = NoteCode.UNAFFECTED(commit=commit)
 
     # Nothing records what a command reads.
     skipped = {id: why for id, why in skipped.items() if "pyproject.toml::" not in id}
@@ -123,7 +124,7 @@ def _records(
 
 def _still_defined(repository: Repository, base: str, id: str, reach: Reach) -> bool:
     """False for a benchmark that was deleted after its run was stored."""
-    name = id.partition("[")[0].rpartition("::")[2].rpartition(".")[2]
+    name = without_parameters(id).rpartition("::")[2].rpartition(".")[2]
     own = [reach.functions[index].rpartition("::") for index in reach.rows[id]]
     files = [path for path, _, function in own if function.rpartition(".")[2] == name]
     return not files or any(name.encode() in (repository.read(base, p) or b"") for p in files)

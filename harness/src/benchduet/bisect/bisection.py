@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from benchduet.bisect import lineage
-from benchduet.bisect.quarry import Quarry, Span, quarries_in
 from benchduet.bisect.search import QUICK, Measure, Search
+from benchduet.bisect.target import Span, Target, quarries_in
 from benchduet.errors import BenchduetError
 from benchduet.git import Repository
 from benchduet.model import Verdict
@@ -39,7 +39,7 @@ class Bisection:
     """Only a metric has these two, and it has no ratio unless both are positive."""
 
 
-def _result(change: Span, quarry: Quarry, notes: list[str]) -> Bisection:
+def _result(change: Span, quarry: Target, notes: list[str]) -> Bisection:
     found = Bisection(benchmark=quarry.row.id, notes=tuple(notes), worse=change.size > 0)
     if not (metric := quarry.metric):
         interval = math.exp(change.low), math.exp(change.high)

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from benchduet.bisect.bisection import BudgetSpent
-from benchduet.bisect.quarry import Quarry
 from benchduet.bisect.search import Measure
+from benchduet.bisect.target import Target
 from benchduet.ids.keywords import keyword
-from benchduet.measure.plan import Plan
 from benchduet.model import Report, Verdict
+from benchduet.run.plan import Plan
 
 
-def _narrowed(given: str | None, quarry: Quarry | None) -> str | None:
+def _narrowed(given: str | None, quarry: Target | None) -> str | None:
     """Selects little more than its row."""
     own = keyword(quarry.row.name) if quarry else None
     return f"({given}) and {own}" if given and own else given or own
@@ -30,7 +30,7 @@ def paired_runs(
             raise BudgetSpent
         return left
 
-    def measure(base: str, head: str, *, only: Quarry | None, pairs: int) -> Report:
+    def measure(base: str, head: str, *, only: Target | None, pairs: int) -> Report:
         step = replace(
             plan,
             base=base,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from benchduet.bisect import lineage
-from benchduet.bisect.quarry import Quarry, Span, Unmeasurable
+from benchduet.bisect.target import Span, Target, Unmeasurable
 from benchduet.errors import BenchduetError
 from benchduet.git import Repository
 from benchduet.model import Report
@@ -15,7 +15,7 @@ QUICK, CAREFUL = 2, 5
 
 
 class Measure(Protocol):
-    def __call__(self, base: str, head: str, *, only: Quarry | None, pairs: int) -> Report:
+    def __call__(self, base: str, head: str, *, only: Target | None, pairs: int) -> Report:
         """A paired run of two commits; it may leave out all benchmarks but `only`."""
 
 
@@ -34,7 +34,7 @@ class Search:
         repository: Repository,
         measure: Measure,
         tell: Callable[[str], None],
-        quarry: Quarry,
+        quarry: Target,
         ends: Span,
         benchmarks_from_base: bool,
     ) -> None:

@@ -11,9 +11,9 @@ from benchduet.cli.measuring import add_measuring_arguments, plan_from, run_in_v
 from benchduet.errors import BenchduetError
 from benchduet.git import Repository
 from benchduet.judge.calibration import LEAST_PAIRS, Calibration, calibrate
-from benchduet.measure.plan import Plan
 from benchduet.model import Report
 from benchduet.render.console import sensitivity as render
+from benchduet.run.plan import Plan
 from benchduet.sides.environments.interpreters import default_python
 
 

@@ -12,10 +12,10 @@ from benchduet.cli.log import say
 from benchduet.config import Settings, load_settings, parse_settings
 from benchduet.errors import BenchduetError
 from benchduet.forge.inputs import MOST_SHARDS
-from benchduet.forge.starting import scaffold
-from benchduet.forge.starting.placement import place
-from benchduet.forge.starting.recipe import install_commands
-from benchduet.forge.starting.survey import Survey, survey
+from benchduet.forge.scaffold import scaffold
+from benchduet.forge.scaffold.placement import place
+from benchduet.forge.scaffold.recipe import install_commands
+from benchduet.forge.scaffold.survey import Survey, survey
 from benchduet.git import Repository
 from benchduet.sides.suites import SHIPPED
 

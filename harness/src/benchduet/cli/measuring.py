@@ -6,9 +6,9 @@ from pathlib import Path
 from benchduet.cli.flags import given_settings, settings_from
 from benchduet.cli.progress import showing_progress
 from benchduet.config import parse_duration
-from benchduet.measure.plan import Plan
-from benchduet.measure.run import run_paired
 from benchduet.model import Report
+from benchduet.run.pipeline import run_paired
+from benchduet.run.plan import Plan
 from benchduet.sides.suites import Scope
 
 

@@ -19,13 +19,13 @@ from benchduet.formats.document import (
 )
 from benchduet.formats.measured import Measured as Measured
 from benchduet.formats.measured import Result as Result
-from benchduet.formats.tools.asv_results import is_asv_companion, read_asv
+from benchduet.formats.tools.asv import is_asv_companion, read_asv
 from benchduet.formats.tools.fields import utc
-from benchduet.formats.tools.google_results import read_google
-from benchduet.formats.tools.hyperfine_results import read_hyperfine
-from benchduet.formats.tools.pyperf_results import read_pyperf
-from benchduet.formats.tools.pytest_results import MAX_EXTRA_INFO as MAX_EXTRA_INFO
-from benchduet.formats.tools.pytest_results import PytestDocument, read_pytest
+from benchduet.formats.tools.google import read_google
+from benchduet.formats.tools.hyperfine import read_hyperfine
+from benchduet.formats.tools.pyperf import read_pyperf
+from benchduet.formats.tools.pytest_benchmark import MAX_EXTRA_INFO as MAX_EXTRA_INFO
+from benchduet.formats.tools.pytest_benchmark import PytestDocument, read_pytest
 
 MAX_BYTES = 512 * MIB
 MAX_SAMPLED_ROWS = 2_000

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from benchduet.history.records import Run
-from benchduet.model import Machine, Scatter
+from benchduet.model import Machine, PastVariance
 
 RUNS = 20
 """The newest that count."""
@@ -18,7 +18,7 @@ class Past:
 
     costs: dict[str, float] = field(default_factory=dict)
     """The wall time of one pair's trial."""
-    scatters: dict[str, Scatter] = field(default_factory=dict)
+    scatters: dict[str, PastVariance] = field(default_factory=dict)
 
 
 def past_of(runs: Iterable[Run], machine: Machine) -> Past:
@@ -38,4 +38,4 @@ def past_of(runs: Iterable[Run], machine: Machine) -> Past:
             if spread is not None and pairs and freedom < _MOST_FREEDOM:
                 more = pairs - (verdict != "unchanged")
                 sums[id] = squares + more * spread**2, freedom + more
-    return Past(costs, {id: Scatter(math.sqrt(s / n), n) for id, (s, n) in sums.items() if n})
+    return Past(costs, {id: PastVariance(math.sqrt(s / n), n) for id, (s, n) in sums.items() if n})

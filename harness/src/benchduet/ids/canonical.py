@@ -31,6 +31,11 @@ def split_id(id: str) -> tuple[str, str]:
     return path, function + bracket + _with_sorted_sets(parameters)
 
 
+def without_parameters(id: str) -> str:
+    """What the variants of one test have in common. It takes a name too."""
+    return id.partition("[")[0]
+
+
 def _with_sorted_sets(text: str) -> str:
     pieces = []
     position = 0

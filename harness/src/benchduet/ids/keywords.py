@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from benchduet.ids.canonical import without_parameters
+
 _WORD = re.compile(r"[\w:+\-.\[\]/\\]+")
 _MOST = 8
 
@@ -18,6 +20,6 @@ def keyword(name: str, others: Sequence[str] = ()) -> str:
     for other in others:
         if all(word.lower() in other.lower() for word in own):
             # The function's name, where it differs, rules out all its parameters at once.
-            candidates = _words(other.partition("[")[0]) + _words(other)
+            candidates = _words(without_parameters(other)) + _words(other)
             excluded.update([word for word in candidates if word.lower() not in name.lower()][:1])
     return " and ".join([*own, *(f"not {word}" for word in sorted(excluded)[:_MOST])])

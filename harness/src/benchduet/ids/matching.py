@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from benchduet.ids.canonical import split_id
+from benchduet.ids.canonical import split_id, without_parameters
 
 _Ids = dict[str, tuple[str, str]]
 """Ids that are still unmatched, each with its canonical file and test."""
@@ -73,7 +73,7 @@ def _take_renamed(base: _Ids, head: _Ids, stayed: set[str]) -> dict[str, str]:
         by_files[base[base_id][0], head[head_id][0]][head_id] = base_id
     pairs: dict[str, str] = {}
     for (old, new), shared in by_files.items():
-        functions = {head[id][1].partition("[")[0] for id in shared}
+        functions = {without_parameters(head[id][1]) for id in shared}
         telling = len(functions) >= _SHARED_TESTS or _subject(old) == _subject(new)
         if telling and 2 * len(shared) > min(sizes[old], sizes[new]):
             pairs |= shared

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from benchduet.judge import rule
 from benchduet.model import FINDINGS, Machine, Report, Row, Verdict
-from benchduet.notes import Say, notes_of
+from benchduet.notes import NoteCode, notes_of
 
 LEAST_PAIRS = 6
 """Over all runs: fewer would say little about a benchmark's noise."""
 
 # Twice the threshold is what a run should find. Near that limit, luck clears a row too often.
 _POOR = 1.5
-_UNFIT = (Say.DRIFTS.code, Say.FIRST_CALL_WORKS.code)
+_UNFIT = (NoteCode.DRIFTS.code, NoteCode.FIRST_CALL_WORKS.code)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from benchduet.config import Accept, Settings, matches
 from benchduet.model import Acceptance, Report, Row, Status, Verdict
-from benchduet.notes import Note, Say, notes_of, with_notes
+from benchduet.notes import Note, NoteCode, notes_of, with_notes
 
 _COMPARED = {Verdict.WORSENED, Verdict.IMPROVED, Verdict.UNCHANGED, Verdict.INCONCLUSIVE}
 
@@ -62,7 +62,7 @@ def trips_gate(report: Report) -> bool:
 
 
 def _is_unmeasured(row: Row) -> bool:
-    return not {Say.NOT_MEASURED.code, Say.INTERRUPTED.code}.isdisjoint(row.note_codes)
+    return not {NoteCode.NOT_MEASURED.code, NoteCode.INTERRUPTED.code}.isdisjoint(row.note_codes)
 
 
 def _switched_off(row: Row) -> bool:
@@ -87,11 +87,11 @@ def _with_acceptance(row: Row, settings: Settings, today: datetime.date) -> Row:
 def _objection(rule: Accept, row: Row, today: datetime.date) -> Note | None:
     """Why the rule does not cover this regression. It still holds on the day `until`."""
     if rule.until and today > rule.until:
-        return Say.ACCEPTANCE_EXPIRED(rule=rule)
+        return NoteCode.ACCEPTANCE_EXPIRED(rule=rule)
     for subject, growth in _growth(row).items():
         # Rounded, so that exactly the accepted size does not turn on the last bit.
         if rule.up_to is not None and round(growth, 9) > rule.up_to:
-            return Say.BEYOND_ACCEPTED(subject=subject, rule=rule)
+            return NoteCode.BEYOND_ACCEPTED(subject=subject, rule=rule)
     return None
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from benchduet.model import Scatter
+from benchduet.model import PastVariance
 
 SPREADS = (0.002, 0.004, 0.008, 0.016, 0.032, 0.064, 0.13, 0.26, 0.52)
 """The amounts that are told apart: the standard deviation of a pair's log ratio, sampling aside."""
@@ -28,7 +28,9 @@ class Luck:
     """For each row whose processes seem to run at two speeds, how far its pairs lie apart."""
 
 
-def fits(changes: Sequence[float], errors: Sequence[float], past: Scatter | None) -> list[float]:
+def fits(
+    changes: Sequence[float], errors: Sequence[float], past: PastVariance | None
+) -> list[float]:
     """The log likelihood of each of `SPREADS`, from the scatter alone: the mean may be anything."""
     found = []
     for spread in SPREADS:

@@ -9,8 +9,8 @@ from typing import Literal
 from benchduet.judge import rule
 from benchduet.judge.luck import Luck, jump_in
 from benchduet.judge.slices import DRIFT, PairRatio, read_pair
-from benchduet.model import PairTiming, Scatter, Timing, Verdict
-from benchduet.notes import Note, Say
+from benchduet.model import PairTiming, PastVariance, Timing, Verdict
+from benchduet.notes import Note, NoteCode
 from benchduet.stats import thin
 
 _SAMPLES = 200
@@ -50,7 +50,7 @@ def judge_pairs(
     threshold: float,
     benchmarks: int,
     luck: Luck = Luck(),  # noqa: B008
-    past: Scatter | None = None,
+    past: PastVariance | None = None,
     final: bool = False,
 ) -> Judgement:
     """Call it after each pair. `benchmarks` counts the whole run's, in all of its shards.
@@ -101,7 +101,7 @@ def slices_suffice(pair: PairTiming, *, threshold: float) -> bool:
     It asks how precise the ratio is, never whether it looks unchanged: that would favour clearing.
     """
     slices = min(len(pair.base), len(pair.head))
-    if slices < (_LEAST_SLICES // 2 if pair.woven else _LEAST_SLICES):
+    if slices < (_LEAST_SLICES // 2 if pair.time_sliced else _LEAST_SLICES):
         return False
     reading = read_pair(pair)
     if reading is None:
@@ -115,7 +115,7 @@ def summarise(
     pairs: Sequence[PairTiming],
     side: Literal["base", "head"],
     luck: Luck = Luck(),  # noqa: B008
-    past: Scatter | None = None,
+    past: PastVariance | None = None,
 ) -> Timing:
     """One side's slices. The mean is the verdict's own, so the two sides' give its ratio."""
     times = [time for pair in pairs for time in getattr(pair, side) if 0 <= time < math.inf]
@@ -143,7 +143,7 @@ def _readings(pairs: Sequence[PairTiming]) -> list[PairRatio]:
 def _without_times(pairs: int, final: bool) -> Judgement:
     if not (pairs or final):
         return Judgement(verdict=None, promise=1.0)
-    note = Say.NO_TIME() if pairs else Say.NOT_MEASURED()
+    note = NoteCode.NO_TIME() if pairs else NoteCode.NOT_MEASURED()
     return Judgement(verdict=Verdict.INCONCLUSIVE, notes=(note,))
 
 
@@ -162,7 +162,7 @@ def _drift_notes(readings: Sequence[PairRatio]) -> list[Note]:
         return []
     side, drift = drifting.popitem()
     where, how = "" if drifting else f" on the {side}", "slower" if drift > 1 else "faster"
-    return [Say.DRIFTS(where=where, times=max(drift, 1 / drift), how=how)]
+    return [NoteCode.DRIFTS(where=where, times=max(drift, 1 / drift), how=how)]
 
 
 def _rare_cost_notes(
@@ -171,7 +171,7 @@ def _rare_cost_notes(
     steady = statistics.median(reading.typical for reading in readings)
     if found.recurring * found.change <= 0 or abs(steady) > rule.limits(threshold)[0]:
         return []
-    return [Say.RARE_COST(side="head" if found.recurring > 0 else "base")]
+    return [NoteCode.RARE_COST(side="head" if found.recurring > 0 else "base")]
 
 
 def _too_noisy(found: rule.Estimate, threshold: float) -> Note:
@@ -180,7 +180,7 @@ def _too_noisy(found: rule.Estimate, threshold: float) -> Note:
     doubt = f"a change of {2 * threshold:g}%" if within else "chance"
     fitting = max(rule.fitting_threshold(spread), math.floor(threshold) + 1)
     fitting = max(fitting, math.ceil(50 * math.expm1(abs(found.change) + found.margin)))
-    return Say.TOO_NOISY(spread=spread, pairs=found.pairs, doubt=doubt, fitting=fitting)
+    return NoteCode.TOO_NOISY(spread=spread, pairs=found.pairs, doubt=doubt, fitting=fitting)
 
 
 def _cut_short(found: rule.Estimate, threshold: float) -> Note:
@@ -190,6 +190,6 @@ def _cut_short(found: rule.Estimate, threshold: float) -> Note:
         doubt = "rule out chance"
     else:
         doubt = f"rule out a change of {2 * threshold:g}%"
-    return Say.CUT_SHORT(
+    return NoteCode.CUT_SHORT(
         pairs="1 pair" if found.pairs == 1 else f"{found.pairs} pairs", doubt=doubt
     )

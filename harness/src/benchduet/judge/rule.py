@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from benchduet.judge.luck import SPREADS, Luck, believed, fit_of_scatter, fits
 from benchduet.judge.slices import Means, PairRatio
-from benchduet.model import Scatter
+from benchduet.model import PastVariance
 from benchduet.stats import chance_above, normal_quantile, pool, shrink, t_quantile
 
 MAX_PAIRS = 48
@@ -57,7 +57,7 @@ class Estimate:
     errors: tuple[float, ...]
     weights: tuple[float, ...]
     luck: Luck
-    past: Scatter | None
+    past: PastVariance | None
     fit: Sequence[float]
     """How well each amount of luck fits this row's scatter."""
     means: Means
@@ -104,7 +104,7 @@ class Estimate:
         return t_quantile(0.025, self.pairs - 1 + _LUCK_FREEDOM) * self.error
 
 
-def estimate(readings: Sequence[PairRatio], luck: Luck, past: Scatter | None) -> Estimate:
+def estimate(readings: Sequence[PairRatio], luck: Luck, past: PastVariance | None) -> Estimate:
     count = len(readings)
     recurring = _recurring(readings)
     means = [reading.total if recurring else reading.steady for reading in readings]

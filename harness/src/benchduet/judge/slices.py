@@ -66,7 +66,7 @@ def read_pair(pair: PairTiming) -> PairRatio | None:
         _cut_stall(base, head, math.exp(typical))
     steady = Means(base=sum(base) / count, head=sum(head) / count)
     squares = sum((h / steady.head - b / steady.base) ** 2 for b, h in zip(base, head, strict=True))
-    spread = _WOVEN_SPREAD if pair.woven else _SLICE_SPREAD
+    spread = _WOVEN_SPREAD if pair.time_sliced else _SLICE_SPREAD
     variance = shrink(squares / max(count - 1, 1), count - 1, spread**2, _SLICE_FREEDOM)
     error = math.sqrt(variance / count)
     return PairRatio(total=total, steady=steady, typical=typical, error=error, drifts=drifts)

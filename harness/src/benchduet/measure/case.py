@@ -10,41 +10,20 @@ from benchduet.judge.metrics import judge_metric
 from benchduet.judge.paired import Judgement, judge_pairs
 from benchduet.judge.peaks import judge_memory
 from benchduet.measure.first_calls import PAIRS_TO_CONFIRM, FirstCall, is_dearer
-from benchduet.model import Evidence, Flame, JudgedMetric, Memory, PairTiming, Row, Scatter, Verdict
+from benchduet.measure.traits import Traits
+from benchduet.model import (
+    Evidence,
+    Flame,
+    JudgedMetric,
+    Memory,
+    PairTiming,
+    PastVariance,
+    Row,
+    Verdict,
+)
 from benchduet.notes import Note
 from benchduet.worker.instruments.memory import MEMORY
-from benchduet.worker.messages import Done, Item, Metric, Take
-
-
-@dataclass(frozen=True, kw_only=True)
-class Way:
-    """How a benchmark has to be measured, as its trials have shown."""
-
-    instruments: bool = True
-    exact: bool = False
-    """Run exactly the rounds that `benchmark.pedantic` asked for."""
-    rerun: bool = False
-    """Those rounds use up their input, so run the whole test again for more of them."""
-    apart: bool = False
-    """Set up one side at a time."""
-    background: bool = False
-    """It works outside its turn, so the side that waits is suspended."""
-    alone: bool = False
-    """No other lane may run beside it: it waits, uses other cores, or failed in company."""
-    fresh: bool = False
-    """It failed in a fork, so its workers start afresh."""
-    may_share: bool | None = None
-    """Both sides' calls may overlap."""
-    thawed: bool = False
-    """The garbage collector sees what was imported."""
-    catching: str | None = None
-    """What its target raises, as its test expects."""
-    one_shots: int = 0
-    """Trials in a row whose first call seemed to do all the work."""
-    resetting: bool | None = None
-    """Each call gets its input afresh. `None` until a trial has shown whether that matters."""
-    timed: bool = True
-    """Otherwise it gives a number in place of a time."""
+from benchduet.worker.messages import Done, Item, Metric, Trace
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +41,7 @@ class Readings:
     trials: int = 0
     """Those that ran to their end."""
     about: Done = Done()
-    takes: dict[str, Take] = field(default_factory=dict)
+    traces: dict[str, Trace] = field(default_factory=dict)
     """What each side ran."""
 
 
@@ -75,8 +54,8 @@ class Case:
     settings: Settings = field(default_factory=Settings)
     min_pairs: int = 1
     luck: Luck = Luck()
-    past: Scatter | None = None
-    way: Way = Way()
+    past: PastVariance | None = None
+    traits: Traits = Traits()
     readings: Readings = Readings()
     notes: tuple[Note, ...] = ()
     parameters: Note | None = None
@@ -135,7 +114,7 @@ class Case:
 
     def _judged_metric(self, pairs: Sequence[tuple[Metric, Metric]]) -> tuple[JudgedMetric, bool]:
         *earlier, (base, head) = pairs
-        own = () if self.way.timed else (self.item.name, self.id)
+        own = () if self.traits.timed else (self.item.name, self.id)
         threshold = self.threshold
         if rule := self.settings.metric_for(head.name, *own):
             head = replace(head, better=rule.better, unit=rule.unit or head.unit)
@@ -144,7 +123,7 @@ class Case:
 
     @property
     def undecided(self) -> bool:
-        return self.judgement.verdict is None if self.way.timed else self.wants_numbers
+        return self.judgement.verdict is None if self.traits.timed else self.wants_numbers
 
     @property
     def wants_numbers(self) -> bool:
@@ -153,7 +132,7 @@ class Case:
     @property
     def wants_timing(self) -> bool:
         """A number that the benchmark reports may be made from its timings."""
-        if not self.way.timed:
+        if not self.traits.timed:
             return self.wants_numbers
         least = max(self.min_pairs, PAIRS_TO_CONFIRM * is_dearer(self.readings.first_calls))
         return self.undecided or self.wants_numbers or len(self.readings.timings) < least
@@ -163,7 +142,7 @@ class Case:
         unsure = self.memory is not None and self.memory.verdict is Verdict.INCONCLUSIVE
         unread = not self.readings.metrics
         read = (wanted for it, wanted in self.metrics if it.name in self.readings.metrics)
-        return self.way.instruments and (unread or unsure or any(read))
+        return self.traits.instruments and (unread or unsure or any(read))
 
     @property
     def pending(self) -> bool:

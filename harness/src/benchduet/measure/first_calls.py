@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from benchduet.notes import Note, Say
+from benchduet.notes import Note, NoteCode
 
 _ALL_THE_WORK = 100
 _CACHE_HIT = 20e-6
@@ -47,14 +47,14 @@ def notes_on(pairs: Firsts) -> tuple[list[Note], bool]:
         for side in zip(*pairs, strict=True)
     )
     change, excess = head.first / base.first, min(base.excess, head.excess)
-    changed = Say.FIRST_CALL_CHANGED(times=float(f"{change:.2g}"))
+    changed = NoteCode.FIRST_CALL_CHANGED(times=float(f"{change:.2g}"))
     # Any function is slower the first time; a look-up in a cache is so by far, and is tiny.
     if excess > _ALL_THE_WORK and (excess > 10 * _ALL_THE_WORK or head.later < _CACHE_HIT):
         far = not 1 / _FAR < change < _FAR
-        return [Say.FIRST_CALL_WORKS(times=excess), *([changed] if far else [])], far
+        return [NoteCode.FIRST_CALL_WORKS(times=excess), *([changed] if far else [])], far
     for side, own, other in (("head", head, base), ("base", base, head)):
         if own.later * 10 < other.later < own.first * 3 and own.first * 3 > other.first:
-            return [Say.CACHED(side=side)], False
+            return [NoteCode.CACHED(side=side)], False
     if len(pairs) >= PAIRS_TO_CONFIRM and is_dearer(pairs):
-        return [changed, Say.FIRST_CALL_UNTIMED(seconds=head.first)], True
+        return [changed, NoteCode.FIRST_CALL_UNTIMED(seconds=head.first)], True
     return [], False

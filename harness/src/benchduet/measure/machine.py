@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from benchduet.model import Machine
-from benchduet.worker.messages import Card
+from benchduet.worker.messages import Gpu
 
 
 def processor() -> str | None:
@@ -22,13 +22,13 @@ def processor() -> str | None:
     return platform.machine() or None
 
 
-def describe_machine(python: str, card: Card) -> Machine:
+def describe_machine(python: str, gpu: Gpu) -> Machine:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return Machine(
         cpu=processor(),
         cores=cores,
         system=f"{platform.system()} {platform.machine()}",
         python=python,
-        gpu=card.name,
-        gpu_driver=card.driver,
+        gpu=gpu.name,
+        gpu_driver=gpu.driver,
     )

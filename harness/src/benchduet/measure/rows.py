@@ -6,7 +6,7 @@ from benchduet.judge.paired import summarise
 from benchduet.measure.case import Case
 from benchduet.measure.first_calls import notes_on
 from benchduet.model import FINDINGS, Row, Verdict
-from benchduet.notes import Say, with_notes
+from benchduet.notes import NoteCode, with_notes
 
 
 def bare_row(case: Case, verdict: Verdict) -> Row:
@@ -24,38 +24,31 @@ def bare_row(case: Case, verdict: Verdict) -> Row:
 def row_of(case: Case, interrupted: bool = False) -> Row:
     if case.settled:
         return case.settled
-    pairs, way = case.readings.timings, case.way
+    pairs, traits = case.readings.timings, case.traits
     metrics = tuple(metric for metric, _ in case.metrics)
     unsure = [
-        Say.UNSURE_METRIC(name=it.name) for it in metrics if it.verdict is Verdict.INCONCLUSIVE
+        NoteCode.UNSURE_METRIC(name=it.name) for it in metrics if it.verdict is Verdict.INCONCLUSIVE
     ]
-    if not (way.timed or metrics):
+    if not (traits.timed or metrics):
         return with_notes(bare_row(case, Verdict.INCONCLUSIVE), case.notes)
-    if not way.timed:
+    if not traits.timed:
         row = replace(bare_row(case, metrics[0].verdict), threshold=metrics[0].threshold)
         return with_notes(replace(row, metrics=metrics), (*unsure, *case.notes))
     found = case.judged(final=True)
     verdict, notes = found.verdict or Verdict.INCONCLUSIVE, list(found.notes)
     if interrupted and case.judgement.verdict is None and verdict is Verdict.INCONCLUSIVE:
-        notes = [Say.INTERRUPTED()]
+        notes = [NoteCode.INTERRUPTED()]
     if not pairs:
         return with_notes(bare_row(case, verdict), (*notes, *case.notes))
     base, head = (summarise(pairs, side, case.luck, case.past) for side in ("base", "head"))
     on_firsts, firsts_differ = notes_on(case.readings.first_calls)
-    take, odd = case.readings.takes.get("head"), case.parameters
-    isolated = bool(case.installed and take and take.isolated)
-    shifted = bool(odd and odd.code == Say.SHIFTED.code)
-    notes += unsure + on_firsts + [Say.ISOLATED()] * isolated
+    trace, odd = case.readings.traces.get("head"), case.parameters
+    isolated = bool(case.installed and trace and trace.isolated)
+    shifted = bool(odd and odd.code == NoteCode.SHIFTED.code)
+    notes += unsure + on_firsts + [NoteCode.ISOLATED()] * isolated
     notes += [odd] if odd and (shifted or verdict in FINDINGS) else []
-    notes += [Say.RAISES(error=way.catching)] if way.catching else []
     if shifted or (verdict is Verdict.UNCHANGED and (firsts_differ or isolated)):
         verdict = Verdict.INCONCLUSIVE
-    ways = {
-        Say.STATED_ROUNDS: way.exact,
-        Say.APART: way.apart,
-        Say.BACKGROUND: way.background,
-        Say.THAWED: way.thawed,
-    }
     row = replace(
         bare_row(case, verdict),
         ratio=found.ratio,
@@ -70,4 +63,4 @@ def row_of(case: Case, interrupted: bool = False) -> Row:
         profile=case.profile,
         flame=case.flame,
     )
-    return with_notes(row, (*notes, *(say() for say, used in ways.items() if used), *case.notes))
+    return with_notes(row, (*notes, *traits.notes, *case.notes))

@@ -7,16 +7,16 @@ from dataclasses import replace
 from benchduet.judge.luck import learn_luck
 from benchduet.judge.overall import judge_overall
 from benchduet.judge.paired import PERIOD
+from benchduet.measure.allocation import Costs, worth_a_pair
 from benchduet.measure.case import Case
-from benchduet.measure.lanes import Lanes, Round
-from benchduet.measure.rations import Costs, worth_a_pair
 from benchduet.measure.rows import row_of
-from benchduet.measure.trials.learning import learn
+from benchduet.measure.slots import Round, Slots
+from benchduet.measure.trials.adapt import learn
 from benchduet.measure.trials.trial import run_trial
 from benchduet.measure.trials.turns import Sampling
 from benchduet.measure.workers.pair import ROLES, Pair
 from benchduet.model import Verdict
-from benchduet.notes import Note, Say
+from benchduet.notes import Note, NoteCode
 from benchduet.sides.budget import OutOfBudget
 from benchduet.sides.progress import Progress
 
@@ -40,10 +40,10 @@ class Schedule:
     """It keeps `cases` up to date, so that a run which is cut short has all that was measured."""
 
     def __init__(
-        self, cases: dict[str, Case], lanes: Lanes, progress: Progress, costs: Costs, diagnose: bool
+        self, cases: dict[str, Case], slots: Slots, progress: Progress, costs: Costs, diagnose: bool
     ) -> None:
-        self._cases, self._lanes, self._progress = cases, lanes, progress
-        self._launcher, self._budget = lanes.first.launcher, lanes.first.budget
+        self._cases, self._slots, self._progress = cases, slots, progress
+        self._launcher, self._budget = slots.first.launcher, slots.first.budget
         self._costs, self._diagnose = costs, diagnose
         self._number = self._visited = self._in_round = 0
         self._estimated = -math.inf
@@ -55,12 +55,12 @@ class Schedule:
             self._number += 1
             self._visited, self._in_round, self._first = 0, len(chosen), first
             record = self._diagnose and any(not case.readings.trials for case in chosen)
-            self._lanes.run(Round(chosen, self._visit, self._costs, record, roles))
+            self._slots.run(Round(chosen, self._visit, self._costs, record, roles))
             self._learn_luck()
             first = False
 
     def _choose(self, ids: list[str], first: bool) -> list[Case]:
-        cases, start = [self._cases[id] for id in ids], self._lanes.next_start
+        cases, start = [self._cases[id] for id in ids], self._slots.next_start
         if first:
             return cases
         if not any(case.pending for case in cases):
@@ -71,7 +71,7 @@ class Schedule:
         pending = [case for case in cases if case.pending]
 
         def cost(case: Case) -> float:
-            return self._costs(case) / (1 if case.way.alone else self._lanes.width)
+            return self._costs(case) / (1 if case.traits.alone else self._slots.width)
 
         return worth_a_pair(pending, cost, self._budget.left() - kept, start)
 
@@ -119,12 +119,12 @@ class Schedule:
             self._keep(replace(case, readings=replace(case.readings, seconds=(spent,))))
             return False
         if pair.forked and "failed" in map(trial.outcome, ROLES):
-            self._keep(replace(case, way=replace(case.way, fresh=True)))
-            return not trial.spoilt
+            self._keep(replace(case, traits=replace(case.traits, fresh=True)))
+            return not trial.tainted
         self._keep(learn(case, trial, self._why_not_on_base(pair, case)))
         if (self._cases[case.id].pending or rest > _USUAL_PAIRS) and pair.core is None:
-            self._lanes.prepare_forks()
-        return not trial.spoilt
+            self._slots.prepare_forks()
+        return not trial.tainted
 
     def _keep(self, case: Case) -> None:
         self._cases[case.id] = case
@@ -136,33 +136,37 @@ class Schedule:
 
     def _not_collected(self, pair: Pair, case: Case) -> bool:
         if pair.core is not None or pair.forked:
-            self._cases[case.id] = replace(case, way=replace(case.way, fresh=True))
+            self._cases[case.id] = replace(case, traits=replace(case.traits, fresh=True))
         else:
-            self._cases[case.id] = replace(case, notes=(*case.notes, Say.ID_VARIES()), closed=True)
+            self._cases[case.id] = replace(
+                case, notes=(*case.notes, NoteCode.ID_VARIES()), closed=True
+            )
         return True
 
     def _why_not_on_base(self, pair: Pair, case: Case) -> Note:
         if error := pair.collected["base"].error_in(case.item.file):
-            return Say.CANNOT_IMPORT(side="base", which="its", error=self._launcher.portable(error))
-        return Say.NOT_ON_BASE()
+            return NoteCode.CANNOT_IMPORT(
+                side="base", which="its", error=self._launcher.portable(error)
+            )
+        return NoteCode.NOT_ON_BASE()
 
     def _patience(self, rest: int) -> float:
-        return _DEAR * self._budget.left() * self._lanes.width / rest
+        return _DEAR * self._budget.left() * self._slots.width / rest
 
     def _sampling(self, case: Case, rest: int) -> Sampling:
-        generous = min(_SHARE_OF_START * self._lanes.next_start / self._in_round, _MOST_SAMPLING)
+        generous = min(_SHARE_OF_START * self._slots.next_start / self._in_round, _MOST_SAMPLING)
         # Under a tight budget, every benchmark gets a look and later pairs still fit.
-        affordable = self._budget.left() * self._lanes.width / (max(rest, 1) * _USUAL_PAIRS * 2)
+        affordable = self._budget.left() * self._slots.width / (max(rest, 1) * _USUAL_PAIRS * 2)
         seconds = max(min(max(_SAMPLING, generous), affordable), _LEAST_SAMPLING)
         calls = 1 if case.judgement.even else PERIOD
-        return Sampling(seconds, case.threshold, calls, case.way.may_share)
+        return Sampling(seconds, case.threshold, calls, case.traits.may_share)
 
     def _show(self, case: Case) -> None:
-        lanes, now = self._lanes, self._budget.spent()
+        slots, now = self._slots, self._budget.spent()
         if (self._visited or self._number > 1) and now > self._estimated + _ESTIMATE_EVERY:
             cases = list(self._cases.values())
             self._estimated = now
-            self._end = now + self._costs.to_finish(cases, lanes.next_start, lanes.width)
+            self._end = now + self._costs.to_finish(cases, slots.next_start, slots.width)
         left = None if self._end is None else max(0, min(self._end - now, self._budget.left()))
         done = min(self._visited, self._in_round - 1)
         self._progress.measuring(

@@ -5,20 +5,32 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 
+from benchduet.ids.canonical import without_parameters
 from benchduet.model import FINDINGS, Acceptance, Evidence, Report, Row, Verdict
-from benchduet.notes import Say, notes_of
+from benchduet.notes import NoteCode, notes_of
 from benchduet.render import units
 
 # A variant moved with another if it moved at least this share as far.
 _TOGETHER = 0.5
-OF_THE_PROFILE = (Say.NO_TIME_TO_PROFILE, Say.NO_PROFILE, Say.PART_OF_PROFILE, Say.ODD_PROFILE)
+OF_THE_PROFILE = (
+    NoteCode.NO_TIME_TO_PROFILE,
+    NoteCode.NO_PROFILE,
+    NoteCode.PART_OF_PROFILE,
+    NoteCode.ODD_PROFILE,
+)
 # The notes that hold whatever was measured. A row's others are about its time.
 _OF_THE_WORK = {
     say.code
     for say in (
-        *(Say.RAISES, Say.SHIFTED, Say.OTHER_PARAMETERS, Say.ISOLATED, Say.BASE_VERSION),
+        *(
+            NoteCode.RAISES,
+            NoteCode.SHIFTED,
+            NoteCode.OTHER_PARAMETERS,
+            NoteCode.ISOLATED,
+            NoteCode.BASE_VERSION,
+        ),
         *OF_THE_PROFILE,
-        *(Say.ACCEPTANCE_EXPIRED, Say.BEYOND_ACCEPTED),
+        *(NoteCode.ACCEPTANCE_EXPIRED, NoteCode.BEYOND_ACCEPTED),
     )
 }
 
@@ -44,7 +56,7 @@ class Finding:
 
 def function_of(name: str) -> str:
     """A name or an id without its parameters."""
-    return name.partition("[")[0] or name
+    return without_parameters(name) or name
 
 
 def effect(row: Row) -> float:

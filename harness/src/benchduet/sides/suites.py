@@ -10,8 +10,8 @@ from benchduet.config import Settings, find_settings
 from benchduet.errors import BenchduetError
 from benchduet.git import Repository
 from benchduet.resources import suites_folder
-from benchduet.sides.choice import Choice
 from benchduet.sides.discovery import find_benchmarks, is_within
+from benchduet.sides.spec import SideSpec
 
 SHIPPED = "torchrl"
 _USUAL_FOLDER = "benchmarks"
@@ -83,7 +83,7 @@ class Suite:
 
 
 def find_suite(
-    scope: Scope, settings: Settings, repository: Repository | None, base: Choice, head: Choice
+    scope: Scope, settings: Settings, repository: Repository | None, base: SideSpec, head: SideSpec
 ) -> Suite:
     directory = scope.directory.resolve()
     root = repository.root.resolve() if repository else directory
@@ -110,7 +110,7 @@ def find_suite(
 
 
 def _with_targets(
-    suite: Suite, names: list[str], start: Path, repository: Repository | None, head: Choice
+    suite: Suite, names: list[str], start: Path, repository: Repository | None, head: SideSpec
 ) -> Suite:
     root, home = suite.root, suite.root / suite.project
     if SHIPPED in names:
@@ -174,7 +174,7 @@ def _asv_around(path: Path) -> list[Path]:
     return next(([config, _asv_folder(config)] for config in own), [])
 
 
-def _discover(repository: Repository, project: PurePosixPath, *sides: Choice) -> tuple[str, ...]:
+def _discover(repository: Repository, project: PurePosixPath, *sides: SideSpec) -> tuple[str, ...]:
     """On both sides, so that a benchmark which the head removes is missed.
 
     Nothing if the usual folder holds tests: that folder is then the suite.

@@ -6,7 +6,7 @@ import os
 import signal
 import socket
 
-from .messages import Order, Reply, decode_flat, encode
+from .messages import Reply, Request, decode_flat, encode
 
 
 class Channel:
@@ -29,7 +29,7 @@ class Channel:
             os._exit(0)
         self._socket.sendall(encode(reply))
 
-    def receive(self) -> Order:
+    def receive(self) -> Request:
         while b"\n" not in self._buffer:
             data, descriptors, _, _ = socket.recv_fds(self._socket, 1 << 14, 1)
             if not data:  # The runner was killed; take our children with us.

@@ -11,7 +11,7 @@ from functools import cache
 from types import CodeType
 from typing import Callable
 
-from .messages import Card
+from .messages import Gpu
 
 _OUT_OF_MEMORY = re.compile(
     r"CUDA( error:|\]:)? out of memory|CU(BLAS|DNN|SOLVER|SPARSE)_STATUS_ALLOC_FAILED"
@@ -107,7 +107,7 @@ def _is_torch_error(error: BaseException) -> bool:
     return isinstance(kind, type) and isinstance(error, kind) and in_use()
 
 
-def describe() -> Card | None:
+def describe() -> Gpu | None:
     """The card in use, and its driver."""
     if not in_use():
         return None
@@ -115,7 +115,7 @@ def describe() -> Card | None:
         name = sys.modules["torch"].cuda.get_device_name(next(iter(devices()), None))
     except RuntimeError:  # Any call may repeat the error of a kernel that failed.
         return None
-    return Card(name, _driver())  # One driver serves all of a machine's cards.
+    return Gpu(name, _driver())  # One driver serves all of a machine's cards.
 
 
 @cache

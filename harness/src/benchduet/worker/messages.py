@@ -47,7 +47,7 @@ class Begin:
     following: int | None
     exact: bool
     explain: bool
-    thawed: bool = False
+    gc_unfrozen: bool = False
     catching: bool = False
     resetting: bool | None = False
     """Make its input afresh before each call. `None` to find out whether that matters."""
@@ -138,7 +138,7 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Take:
+class Trace:
     """What the recorder saw since it was last asked."""
 
     functions: set[str] = field(default_factory=set)
@@ -178,7 +178,7 @@ class Listing:
     """Test modules and `conftest.py` files."""
     broken: dict[str, str]
     skipped: dict[str, str]
-    take: Take | None
+    trace: Trace | None
     loaded: Loaded
 
 
@@ -237,7 +237,7 @@ class Observed:
 
 
 @dataclass(frozen=True)
-class Card:
+class Gpu:
     name: str | None = None
     driver: str | None = None
 
@@ -259,21 +259,21 @@ class Done:
     extra_info: dict[str, Any] = field(default_factory=dict)
     value: Metric | None = None
     """What it gives in place of a time."""
-    spoilt: bool = False
+    tainted: bool = False
     """The worker is of no further use."""
-    take: Take | None = None
-    card: Card | None = None
+    trace: Trace | None = None
+    gpu: Gpu | None = None
     loaded: Loaded = Loaded()
 
 
 _ToParent = Union[BeParent, Preload, Fork, Reap]
-Order = Union[
+Request = Union[
     Launch, Begin, TimeRounds, ReadInstruments, TakeProfile, CountClockReads, Finish, _ToParent
 ]
 Reply = Union[Importing, Listing, Ready, Slice, Observed, Done, Preloaded, Forked]
 
 
-def encode(message: Order | Reply) -> bytes:
+def encode(message: Request | Reply) -> bytes:
     """The name of its class, and its fields."""
 
     def plain(value: Any) -> Any:
@@ -282,8 +282,8 @@ def encode(message: Order | Reply) -> bytes:
     return json.dumps([type(message).__name__, message], default=plain).encode() + b"\n"
 
 
-def decode_flat(line: bytes) -> Order:
+def decode_flat(line: bytes) -> Request:
     """No order holds another record."""
     name, fields = json.loads(line)
-    order: Order = globals()[name](**fields)
+    order: Request = globals()[name](**fields)
     return order

@@ -18,8 +18,8 @@ from .messages import (
     Finish,
     Metric,
     Observed,
-    Order,
     Ready,
+    Request,
     Slice,
     TakeProfile,
     TimeRounds,
@@ -42,7 +42,7 @@ def _cpu_elsewhere() -> float:
     return process_time() - thread_time() + children.ru_utime + children.ru_stime
 
 
-class Serving:
+class BenchmarkLoop:
     def __init__(self, channel: Channel, root: str, recorder: Recorder | None, order: Begin):
         self._channel, self._root, self._recorder = channel, root, recorder
         self._exact, self._resetting = order.exact, order.resetting
@@ -124,7 +124,7 @@ class Serving:
                 if perf_counter() > end:
                     break
 
-    def _observe(self, workload: Workload, order: Order) -> Observed:
+    def _observe(self, workload: Workload, order: Request) -> Observed:
         """A look at the workload that goes wrong must not fail the benchmark."""
         try:
             if isinstance(order, CountClockReads):

@@ -25,10 +25,10 @@ from .kinds import KINDS
 from .kinds.kind import Host, Kind
 from .kinds.scripted import Script, add_scripts
 from .libraries import Libraries
-from .messages import Begin, Done, Importing, Item, Launch, Listing, Loaded, Metric, Take
+from .messages import Begin, Done, Importing, Item, Launch, Listing, Loaded, Metric, Trace
 from .origins import Imports
 from .recording.recorder import Recorder
-from .serving import Serving
+from .serving import BenchmarkLoop
 from .workload import Labels, Workload
 
 _BRIEF = reprlib.Repr()
@@ -88,7 +88,7 @@ class Session:
         self._outcome = Done()
         self._labels: Labels | None = None
         self._value: Metric | None = None
-        self._serving: Serving | None = None
+        self._serving: BenchmarkLoop | None = None
         self._catching = False
         self._raised: str | None = None
         self._previous: pytest.Item | None = None
@@ -170,7 +170,7 @@ class Session:
         items += add_scripts(session, self._kinds, lambda path: self._wants(self._name(path)))
         plugins = session.config.pluginmanager.get_plugins()
         files = [Path(getattr(plugin, "__file__", None) or "") for plugin in plugins]
-        take = self._take()
+        trace = self._take()
         self._collect_garbage()
         if gc.get_threshold()[0] == _WHILE_IMPORTING:
             gc.set_threshold(self._gc_threshold)
@@ -180,7 +180,7 @@ class Session:
         ]
         own = [*self._modules, *(self._name(f) for f in files if f.name == "conftest.py")]
         loaded = self._loaded()
-        self._channel.send(Listing(listed, own, self._broken, self._skipped, take, loaded))
+        self._channel.send(Listing(listed, own, self._broken, self._skipped, trace, loaded))
         while isinstance(order := self._channel.receive(), Begin):
             following = None if order.following is None else items[order.following]
             self._channel.send(self._run(items[order.index], following, order))
@@ -188,7 +188,7 @@ class Session:
 
     def _run(self, item: pytest.Item, following: pytest.Item | None, order: Begin) -> Done:
         self._outcome, self._catching, self._raised = Done(), order.catching, None
-        if order.thawed:
+        if order.gc_unfrozen:
             gc.unfreeze()
             self._frozen_modules = 1
         if self._previous and self._expected not in (None, item):
@@ -197,22 +197,22 @@ class Session:
                 item.session._setupstate.teardown_exact(item)
         self._previous, self._expected = item, following
         threads = threading.active_count()
-        self._serving = Serving(self._channel, self._root, self._recorder, order)
+        self._serving = BenchmarkLoop(self._channel, self._root, self._recorder, order)
         if self._recorder:
             self._recorder.start()
         try:
             item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
         except (KeyboardInterrupt, pytest.exit.Exception) as error:
-            self._outcome = replace(failure(error), spoilt=True)
-        take, labels, value, card = self._take(), self._labels, self._value, None
+            self._outcome = replace(failure(error), tainted=True)
+        trace, labels, value, gpu = self._take(), self._labels, self._value, None
         self._serving = self._labels = self._value = None
         self._collect_garbage()
         try:
             cuda.release()
-            card = cuda.describe()
+            gpu = cuda.describe()
         except Exception as error:  # A device assert spoils CUDA for the rest of the process.
             known = self._outcome if self._outcome.outcome == "failed" else failure(error)
-            self._outcome = replace(known, spoilt=True)
+            self._outcome = replace(known, tainted=True)
         return replace(
             self._outcome,
             raised=self._raised,
@@ -220,9 +220,9 @@ class Session:
             value=value,
             group=str(labels.group) if labels and labels.group is not None else None,
             extra_info=_as_json(labels.extra_info) if labels else {},
-            spoilt=self._outcome.spoilt or _threads_keep_working(threads),
-            take=take,
-            card=card,
+            tainted=self._outcome.tainted or _threads_keep_working(threads),
+            trace=trace,
+            gpu=gpu,
             loaded=self._loaded(),
         )
 
@@ -243,7 +243,7 @@ class Session:
     def _report(self, value: Metric) -> None:
         self._value = value
 
-    def _take(self) -> Take | None:
+    def _take(self) -> Trace | None:
         if not self._recorder:
             return None
         self._recorder.stop()

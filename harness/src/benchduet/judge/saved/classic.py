@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from benchduet.judge.gate import has_worsened, status_of
 from benchduet.model import Report, Row, Verdict
-from benchduet.notes import Say, with_notes
+from benchduet.notes import NoteCode, with_notes
 
 METRICS = ("min", "max", "mean", "median", "stddev", "ops", "rounds", "iterations")
 _TIMES = ("min", "max", "median")
@@ -37,7 +37,7 @@ def _judged(row: Row, metric: str, higher_is_better: bool) -> Row:
     )
     before, after = getattr(row.base, metric), getattr(row.head, metric)
     if before is None or after is None or (after and not before):
-        note = Say.NO_STATISTIC(side="head" if before else "base", metric=metric)
+        note = NoteCode.NO_STATISTIC(side="head" if before else "base", metric=metric)
         return with_notes(replace(row, verdict=Verdict.INCONCLUSIVE), [note])
     # Rounded, so that a change of exactly the threshold does not turn on the last bit.
     change = round((after / before - 1) * 100, 9) if before else 0

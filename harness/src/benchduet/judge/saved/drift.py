@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from statistics import NormalDist, fmean, median, median_low, variance
 
 from benchduet.model import Timing, Verdict
-from benchduet.notes import Note, Say
+from benchduet.notes import Note, NoteCode
 
 FEWEST_ROUNDS = 3
 FEWEST_ROWS = 8
@@ -113,10 +113,10 @@ def decide(base: Runs, head: Runs, drift: Drift, threshold: float) -> Decision:
     if abs(ratio - 1) <= limit:
         if low > 1 - 2 * limit and high < 1 + 2 * limit:
             return decided(Verdict.UNCHANGED)
-        return decided(Verdict.INCONCLUSIVE, Say.NOT_RULED_OUT(percent=2 * threshold))
+        return decided(Verdict.INCONCLUSIVE, NoteCode.NOT_RULED_OUT(percent=2 * threshold))
     slower, faster = (head, base) if ratio > 1 else (base, head)
     if _stalled(slower, centre(faster) * (1 + limit)):
-        note = Say.ONE_SLOW_ROUND(side="head" if ratio > 1 else "base")
+        note = NoteCode.ONE_SLOW_ROUND(side="head" if ratio > 1 else "base")
         return decided(Verdict.INCONCLUSIVE, note)
     alpha = _ALPHA / max(drift.rows, 1)
     below, above = _errors(base, head, drift, alpha)
@@ -126,9 +126,9 @@ def decide(base: Runs, head: Runs, drift: Drift, threshold: float) -> Decision:
         verdict = Verdict.WORSENED if ratio > 1 else Verdict.IMPROVED
         slow, fast = slower[-1].median, faster[-1].median
         if slow and fast and slow < fast * (1 + limit / 2):
-            return decided(verdict, Say.SLOWEST_ROUNDS())
+            return decided(verdict, NoteCode.SLOWEST_ROUNDS())
         return decided(verdict)
-    return decided(Verdict.INCONCLUSIVE, Say.WITHIN_NOISE())
+    return decided(Verdict.INCONCLUSIVE, NoteCode.WITHIN_NOISE())
 
 
 def _errors(base: Runs, head: Runs, drift: Drift, alpha: float) -> tuple[float, float]:

@@ -20,7 +20,7 @@ from benchduet.judge.saved.drift import (
 from benchduet.judge.saved.numbers import judge_numbers
 from benchduet.judge.saved.repeats import Repeated, SavedSide, gather
 from benchduet.model import JudgedMetric, Report, Row, Verdict, default_title
-from benchduet.notes import Note, Say, notes_of, with_notes
+from benchduet.notes import Note, NoteCode, notes_of, with_notes
 
 _MEAN_TIME = {("ops", True), ("mean", False)}
 _LONGEST_MESSAGE = 300
@@ -80,7 +80,11 @@ def _compared(report: Report, base: SavedSide, head: SavedSide, settings: Settin
     if report.method == "files":
         for id, both in runs.items():
             if hardware or id not in fit:
-                why = Say.OTHER_PROCESSOR() if hardware else Say.FEW_ROUNDS(rounds=FEWEST_ROUNDS)
+                why = (
+                    NoteCode.OTHER_PROCESSOR()
+                    if hardware
+                    else NoteCode.FEW_ROUNDS(rounds=FEWEST_ROUNDS)
+                )
                 ratio = centre(both[1]) / centre(both[0])
                 found = Decision(verdict=Verdict.INCONCLUSIVE, ratio=ratio, notes=(why,))
             else:
@@ -104,7 +108,7 @@ def _compared(report: Report, base: SavedSide, head: SavedSide, settings: Settin
     return replace(
         report,
         base=base.latest.side,
-        benchmarks=_with_numbers(rows, numbers, Say.OTHER_PROCESSOR if hardware else None),
+        benchmarks=_with_numbers(rows, numbers, NoteCode.OTHER_PROCESSOR if hardware else None),
         notices=tuple(dict.fromkeys((*notices, *report.notices))),
     )
 
@@ -148,17 +152,17 @@ def _standing(base: Repeated | None, head: Repeated | None) -> tuple[Verdict | N
     new, old = head.latest, base.latest if base else None
     notes = []
     if new.failure:
-        notes = [Say.FAILS(side="head", error=_quoted(new.failure))]
-        notes += [Say.FAILS_ON_BOTH()] if old and old.failure else []
+        notes = [NoteCode.FAILS(side="head", error=_quoted(new.failure))]
+        notes += [NoteCode.FAILS_ON_BOTH()] if old and old.failure else []
         # A command that is timed though it fails is meant to, unless the base did otherwise.
         if not new.timing or (old and old.failure != new.failure):
             return Verdict.FAILED, notes
     elif new.skip:
-        return Verdict.SKIPPED, [Say.SKIPPED(reason=_quoted(new.skip))]
+        return Verdict.SKIPPED, [NoteCode.SKIPPED(reason=_quoted(new.skip))]
     elif old and old.failure and head.measured:
-        return Verdict.NEW, [Say.FAILS(side="base", error=_quoted(old.failure))]
+        return Verdict.NEW, [NoteCode.FAILS(side="base", error=_quoted(old.failure))]
     elif old and old.skip and head.measured:
-        return Verdict.NEW, [Say.SKIPPED_ON_BASE(reason=_quoted(old.skip))]
+        return Verdict.NEW, [NoteCode.SKIPPED_ON_BASE(reason=_quoted(old.skip))]
     problems = {
         name: side.latest.problem
         for name, side in (("base", base), ("head", head))
@@ -170,7 +174,9 @@ def _standing(base: Repeated | None, head: Repeated | None) -> tuple[Verdict | N
             problems = {"base": "it is in another unit than the head's"}
         elif old.version and new.version and old.version != new.version:
             problems = {"base": "the benchmark's own code has changed since"}
-    notes += [Say.UNUSABLE(side=side, name=new.name, problem=it) for side, it in problems.items()]
+    notes += [
+        NoteCode.UNUSABLE(side=side, name=new.name, problem=it) for side, it in problems.items()
+    ]
     return Verdict.INCONCLUSIVE if problems else None if base else Verdict.NEW, notes
 
 
@@ -179,13 +185,13 @@ def _quoted(text: str) -> str:
 
 
 def _with_numbers(
-    rows: dict[str, Row], numbers: dict[str, list[JudgedMetric]], doubt: Say | None
+    rows: dict[str, Row], numbers: dict[str, list[JudgedMetric]], doubt: NoteCode | None
 ) -> tuple[Row, ...]:
     for id, metrics in numbers.items():
         row = replace(rows[id], metrics=tuple(metrics))
         if row.untimed:
             row = replace(row, verdict=metrics[0].verdict)
             if row.verdict is Verdict.INCONCLUSIVE:
-                row = with_notes(row, [(doubt or Say.WITHIN_NOISE)()])
+                row = with_notes(row, [(doubt or NoteCode.WITHIN_NOISE)()])
         rows[id] = row
     return tuple(rows.values())

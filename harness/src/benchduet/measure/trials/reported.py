@@ -9,8 +9,8 @@ from benchduet.measure.case import Case
 from benchduet.measure.trials.trial import Trial
 from benchduet.measure.workers.pair import ROLES
 from benchduet.model import Row
-from benchduet.notes import Say
-from benchduet.sides.changes import listing
+from benchduet.notes import NoteCode
+from benchduet.notices import listing
 from benchduet.worker.messages import Done, Metric
 
 _LARGEST = 1e40
@@ -41,15 +41,15 @@ def with_numbers(case: Case, trial: Trial) -> Case:
             continue
         side = "base" if head else "head"
         gives = "gives no number for it" if name in sides[side] else "does not report it"
-        notes.append(Say.NO_NUMBER(name=name, side=side, gives=gives))
+        notes.append(NoteCode.NO_NUMBER(name=name, side=side, gives=gives))
         numbers.pop(name, None)
-    closed = case.closed or not (case.way.timed or numbers)
+    closed = case.closed or not (case.traits.timed or numbers)
     readings = replace(case.readings, numbers=numbers)
     return replace(case, readings=readings, notes=tuple(dict.fromkeys(notes)), closed=closed)
 
 
 def lost_numbers(rows: Iterable[Row]) -> list[str]:
-    names = [row.name for row in rows if Say.NO_NUMBER.code in row.note_codes]
+    names = [row.name for row in rows if NoteCode.NO_NUMBER.code in row.note_codes]
     return [f"A side gives no number for a metric of {listing(names)}."] if names else []
 
 

@@ -40,7 +40,7 @@ class Trial:
     """Other lanes ran meanwhile."""
     solitary: bool = False
     """It should not run beside other lanes again."""
-    spoilt: bool = False
+    tainted: bool = False
     """A worker is gone, or left something running."""
     seconds: float = 0
 
@@ -61,13 +61,16 @@ def run_trial(
     roles = [role for role in ROLES if case.id in pair.collected[role].items]
     pair.random.shuffle(roles)
     while True:
-        for group in [[role] for role in roles] if case.way.apart else [roles]:
+        for group in [[role] for role in roles] if case.traits.apart else [roles]:
             workers = {role: pair.workers[role] for role in group}
             with pair.budget.spending("evidence" if profile_calls else "setup"):
                 _run(pair, case, following, sampling, profile_calls, look, workers, trial)
-        passed = all(trial.outcome(role) == "passed" for role in roles) and not trial.spoilt
+        passed = all(trial.outcome(role) == "passed" for role in roles) and not trial.tainted
         if not (
-            case.way.rerun and passed and sampling and time.monotonic() - began < sampling.seconds
+            case.traits.rerun
+            and passed
+            and sampling
+            and time.monotonic() - began < sampling.seconds
         ):
             break
     trial.in_company = pair.core is not None
@@ -85,13 +88,13 @@ def _run(
     workers: dict[str, Worker],
     trial: Trial,
 ) -> None:
-    began, way = time.monotonic(), case.way
+    began, traits = time.monotonic(), case.traits
     for role, worker in workers.items():
         places = pair.collected[role].places
         # Apart, a shared fixture that stayed up would still stand in the other side's way.
-        after = places.get(following.id) if following and not way.apart else None
+        after = places.get(following.id) if following and not traits.apart else None
         worker.allow(pair.launcher.patience_for(case.item))
-        how = way.exact, bool(calls), way.thawed, bool(way.catching), way.resetting
+        how = traits.exact, bool(calls), traits.gc_unfrozen, bool(traits.catching), traits.resetting
         worker.ask(messages.Begin(places[case.id], after, *how))
         if pair.crowded:
             await_replies([worker], pair.budget)
@@ -103,7 +106,7 @@ def _run(
         worker.allow(max(pair.launcher.timeout, pair.launcher.patience_for(case.item)))
 
     in_vain = any(each.wants_reset for each in trial.ready.values())
-    if sampling and ready and ("head" in ready or way.apart) and not in_vain:
+    if sampling and ready and ("head" in ready or traits.apart) and not in_vain:
         earned = min(_SHARE_OF_SETUP * (time.monotonic() - began), _MOST_SECONDS)
         if earned > sampling.seconds:
             sampling = replace(sampling, seconds=earned, threshold=sampling.threshold / 2)
@@ -115,7 +118,7 @@ def _run(
             _observe(pair, workers, messages.ReadInstruments(), trial)
         # Sides that use a card or several cores would be in each other's profiles.
         on_card = any(each.cuda for each in trial.ready.values())
-        at_once = not (way.alone or on_card or pair.crowded) and len(allowed_cores()) > 1
+        at_once = not (traits.alone or on_card or pair.crowded) and len(allowed_cores()) > 1
         for group in [workers] if at_once else [{role: it} for role, it in workers.items()]:
             if calls:
                 _observe(pair, group, messages.TakeProfile(calls), trial)
@@ -128,8 +131,8 @@ def _run(
     for role, worker in workers.items():
         done = worker.expect(Done)
         trial.done[role] = replace(done, message=pair.launcher.portable(done.message))
-        pair.launcher.note(role, done.loaded, done.card)
-    trial.spoilt |= _left_a_mess(workers.values())
+        pair.launcher.note(role, done.loaded, done.gpu)
+    trial.tainted |= _left_a_mess(workers.values())
 
 
 def _inside(workers: dict[str, Worker]) -> dict[str, Worker]:
@@ -143,9 +146,9 @@ def _time(
     settings, scope = pair.launcher.settings, pair.launcher.scope
     on_gpu = scope.device == "cuda" or any(trial.ready[role].cuda for role in ready)
     pin = settings.pin and not on_gpu and (settings.threads or 1) == 1
-    turns = Turns(ready, pair.budget, pair.random, case.way.background, pair.core)
+    turns = Turns(ready, pair.budget, pair.random, case.traits.background, pair.core)
     try:
-        if case.way.exact and all(stated):
+        if case.traits.exact and all(stated):
             slices = turns.measure_exactly(min(stated))
         else:
             slices = turns.measure(sampling, pin=pin)
@@ -153,13 +156,13 @@ def _time(
         slices = Slices()
     trial.may_share, trial.collects_differently = turns.may_share, turns.collect_differently
     trial.solitary |= turns.threaded or turns.background or turns.waits
-    trial.slices.calls, trial.slices.woven = slices.calls, slices.woven
+    trial.slices.calls, trial.slices.time_sliced = slices.calls, slices.time_sliced
     for role, times in slices.times.items():
         trial.slices.times.setdefault(role, []).extend(times)
     trial.background |= turns.background
 
 
-def _observe(pair: Pair, workers: dict[str, Worker], order: messages.Order, trial: Trial) -> None:
+def _observe(pair: Pair, workers: dict[str, Worker], order: messages.Request, trial: Trial) -> None:
     for worker in workers.values():
         worker.allow(max(pair.launcher.timeout, 60))  # Its cost is ours, not the benchmark's.
         worker.ask(order)
@@ -175,7 +178,7 @@ def _observe(pair: Pair, workers: dict[str, Worker], order: messages.Order, tria
 
 
 def _left_a_mess(workers: Collection[Worker]) -> bool:
-    if any(worker.expect(Done).spoilt for worker in workers):
+    if any(worker.expect(Done).tainted for worker in workers):
         return True
     for pause in (0.05, 0.2, 0.5):  # Children that were told to end need a moment.
         if not any(children_of(worker.pid) for worker in workers):

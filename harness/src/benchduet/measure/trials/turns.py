@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from benchduet.judge.paired import PERIOD, slices_suffice
-from benchduet.measure.trials.weaving import can_weave, stood_still, weave
+from benchduet.measure.trials.time_slicing import can_weave, stood_still, weave
 from benchduet.measure.workers.remote import Worker, await_replies
 from benchduet.model import PairTiming
 from benchduet.sides.budget import Budget
@@ -67,7 +67,7 @@ class Slices:
 
     calls: int = 1
     times: dict[str, list[float]] = field(default_factory=dict)
-    woven: bool = False
+    time_sliced: bool = False
 
     def __len__(self) -> int:
         return min(map(len, self.times.values()), default=0)
@@ -82,7 +82,7 @@ class Slices:
 
     def paired(self) -> PairTiming:
         base, head = (tuple(self.times[role][: len(self)]) for role in ("base", "head"))
-        return PairTiming(calls=self.calls, base=base, head=head, woven=self.woven)
+        return PairTiming(calls=self.calls, base=base, head=head, time_sliced=self.time_sliced)
 
 
 class Turns:
@@ -127,7 +127,7 @@ class Turns:
         self.may_share = sampling.may_share
         if not self.background:
             slices = self._measure(sampling, pin)
-            if slices.woven and self.may_share is None and slices.differ():
+            if slices.time_sliced and self.may_share is None and slices.differ():
                 self.may_share = not self._spins()
                 slices = slices if self.may_share else self._measure(sampling, pin)
             if not self.background:
@@ -187,12 +187,12 @@ class Turns:
                 sharing = overlapping and self._on_one_core and rounds == 1 and _are_long(plain)
                 if sharing and (shared := self._share()) and stood_still(shared, plain):
                     # Whole turns are far noisier, and worth keeping only to see a rare cost.
-                    slices = replace(slices if least > 10 else self._empty(1), woven=True)
+                    slices = replace(slices if least > 10 else self._empty(1), time_sliced=True)
                     self._keep(slices, shared, 1)
-                elif weavable and (woven := self._weave(plain, turn)):
-                    return woven
+                elif weavable and (time_sliced := self._weave(plain, turn)):
+                    return time_sliced
                 while not self._done(slices, time.monotonic() - began, turn, seconds, least):
-                    shared = self._share() if slices.woven else None
+                    shared = self._share() if slices.time_sliced else None
                     self._keep(slices, shared or self._turn(rounds), rounds)
                     spent = time.monotonic() - began
                     if watching and self._works_out_of_turn(spent, used):
@@ -218,7 +218,7 @@ class Turns:
 
     def _weave(self, plain: dict[str, Slice], turn: float) -> Slices | None:
         slices = self._empty(1)
-        slices.woven = True
+        slices.time_sliced = True
         with self._suspended(True):
             while len(slices) < _LEAST_SLICES and self._has_time_for(turn):
                 replies = weave(self._workers, self._budget, self._chance)

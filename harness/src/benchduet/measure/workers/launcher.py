@@ -12,11 +12,11 @@ from pathlib import Path
 import benchduet.worker
 from benchduet.config import Settings, parse_duration
 from benchduet.errors import SideError
-from benchduet.measure.workers.forking import Parent
+from benchduet.measure.workers.fork_server import ForkServer
 from benchduet.measure.workers.remote import PACKAGE, Worker, afresh
+from benchduet.sides.prepare import Preparation, ReadySide
 from benchduet.sides.processes import MARKER, kill_marked
-from benchduet.sides.workshop import ReadySide, Workshop
-from benchduet.worker.messages import Card, Import, Item, Launch, Loaded, Take
+from benchduet.worker.messages import Gpu, Import, Item, Launch, Loaded, Trace
 from benchduet.worker.redirecting import FOLLOW, SIDE
 
 # A short --timeout is meant for the benchmarks, not for importing torch.
@@ -34,13 +34,17 @@ def new_seed() -> str:
 
 
 class Launcher:
-    def __init__(self, workshop: Workshop, sides: dict[str, ReadySide]) -> None:
-        self.scope, self.settings, self.suite = workshop.scope, workshop.settings, workshop.suite
-        self.sides, self.budget, self._folder = sides, workshop.budget, workshop.folder
+    def __init__(self, preparation: Preparation, sides: dict[str, ReadySide]) -> None:
+        self.scope, self.settings, self.suite = (
+            preparation.scope,
+            preparation.settings,
+            preparation.suite,
+        )
+        self.sides, self.budget, self._folder = sides, preparation.budget, preparation.folder
         self.timeout = parse_duration(self.settings.timeout, "--timeout")
         self.imported: dict[str, set[str]] = {role: set() for role in sides}
-        self.card = Card()
-        self.import_reach: dict[str, list[Take]] = {role: [] for role in sides}
+        self.gpu = Gpu()
+        self.import_reach: dict[str, list[Trace]] = {role: [] for role in sides}
         self.own_files: dict[str, set[str]] = {role: set() for role in sides}
         self.absent: set[str] = set()
         self.deadly: dict[str, dict[str, str]] = {role: {} for role in sides}
@@ -57,11 +61,11 @@ class Launcher:
             self.suite.copy_outside(self._folder / "suite")
         self.parent = self._new_parent()
 
-    def _new_parent(self) -> Parent:
+    def _new_parent(self) -> ForkServer:
         base, head = self.sides.values()
         env = {**self._environment(head, new_seed(), "parent"), "PYTHONPATH": self._ours(head)}
         spawn = afresh(head.python.path, self._code, env)
-        parent = Parent(spawn, self._folder / "parent.log", self._imports)
+        parent = ForkServer(spawn, self._folder / "parent.log", self._imports)
         # Only Linux forks safely, and a child cannot use a card that its parent has looked at.
         can = sys.platform == "linux" and self.scope.device == "cpu"
         parent.usable = can and self.settings.fork and base.python == head.python
@@ -73,9 +77,9 @@ class Launcher:
             self.parent.stop()
             self.parent = self._new_parent()
 
-    def lane_folder(self, lane: int) -> Path:
+    def slot_folder(self, slot: int) -> Path:
         """Its processes find it in `MARKER`."""
-        return self._folder / f"lane-{lane}"
+        return self._folder / f"slot-{slot}"
 
     def has_suite(self, role: str) -> bool:
         suite = self.suite
@@ -96,7 +100,7 @@ class Launcher:
 
     def _collecting(self, role: str) -> tuple[bool, list[str]]:
         """Whether pytest has tests to collect, and the arguments that tell it so."""
-        tests = self.sides[role].holdings.tests
+        tests = self.sides[role].contents.tests
         targets = self._present(role, tests or ())
         if targets or tests == ():
             # `addopts` may say the opposite.
@@ -118,7 +122,7 @@ class Launcher:
     def launch(
         self,
         role: str,
-        lane: int,
+        slot: int,
         files: Collection[str] | None,
         record: bool,
         follow: bool,
@@ -126,7 +130,7 @@ class Launcher:
     ) -> Worker:
         """A fork where there is no `seed`."""
         side, scope, suite = self.sides[role], self.scope, self.suite
-        folder = self.lane_folder(lane) / role
+        folder = self.slot_folder(slot) / role
         shutil.rmtree(folder, ignore_errors=True)
         (folder / "followed").mkdir(parents=True, exist_ok=True)
         home, top = side.tree / suite.project, self._top(role)
@@ -140,7 +144,7 @@ class Launcher:
             packages=sorted(side.packages),
             files=None if files is None else sorted(files),
             deadly=self.deadly[role],
-            record=(record or follow) and all(it.choice.in_git for it in self.sides.values()),
+            record=(record or follow) and all(it.spec.in_git for it in self.sides.values()),
             follow=str(folder / "followed") if follow else None,
             arguments=[
                 *collecting,
@@ -153,11 +157,11 @@ class Launcher:
             ],
             tests=tests,
             top=str(top),
-            held=side.holdings.held,
+            held=side.contents.held,
             chosen=[*suite.targets, *suite.commands],
             scratch=str(self._folder / f"scratch-{role}"),
         )
-        env, worker = self._environment(side, seed or new_seed(), f"lane-{lane}"), None
+        env, worker = self._environment(side, seed or new_seed(), f"slot-{slot}"), None
         if seed is None:
             with suppress(ChildProcessError):
                 worker = Worker(self.parent.forks(home, env), folder / "log")
@@ -166,13 +170,13 @@ class Launcher:
         worker.ask(job)
         return worker
 
-    def note(self, role: str, loaded: Loaded, card: Card | None = None) -> None:
+    def note(self, role: str, loaded: Loaded, gpu: Gpu | None = None) -> None:
         """Keeps what a worker says of its imports, and stops the run if they are the wrong code."""
         self.imported[role].update(loaded.names)
         self.own_files[role].update(loaded.own)
         self.absent.update(loaded.absent)
         self._imports[role].update({each.name: each for each in loaded.imports})
-        self.card = card or self.card
+        self.gpu = gpu or self.gpu
         if loaded.stray:
             module, file = loaded.stray
             raise SideError(
@@ -187,7 +191,7 @@ class Launcher:
             text = text.replace(f"{self._folder / name}{os.sep}", "")
         return text.replace(f"{self._folder}{os.sep}", "")
 
-    def sweep(self, lane: int | None = None) -> None:
+    def sweep(self, slot: int | None = None) -> None:
         """Kills what the workers of a lane, or of all, left behind."""
-        owner = self._folder if lane is None else self._folder / f"lane-{lane}"
+        owner = self._folder if slot is None else self._folder / f"slot-{slot}"
         kill_marked(f"{owner}{os.sep}", spare=self.parent.pid)

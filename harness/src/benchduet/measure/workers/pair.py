@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
-from benchduet.ids.canonical import canonical_id
+from benchduet.ids.canonical import canonical_id, without_parameters
 from benchduet.measure.workers.launcher import Launcher, new_seed
 from benchduet.measure.workers.remote import Worker, await_replies
 from benchduet.worker.messages import Done, Finish, Item, Listing
@@ -33,7 +33,7 @@ class Collected:
     def positions(self) -> dict[str, tuple[str, int]]:
         """Each id's test, and its number among that test's ids."""
         numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
-        tests = {id: id.partition("[")[0] for id in self.items}
+        tests = {id: without_parameters(id) for id in self.items}
         return {id: (test, next(numbers[test])) for id, test in tests.items()}
 
     def numbered(self, varying: Collection[tuple[str, int]]) -> "Collected":
@@ -42,7 +42,7 @@ class Collected:
         for id, (test, number) in self.positions().items():
             item = self.items[id]
             if (test, number) in varying:
-                name = f"{item.name.partition('[')[0]}[#{number}]"
+                name = f"{without_parameters(item.name)}[#{number}]"
                 item = replace(item, id=f"{test}[#{number}]", name=name, parameters="")
             items[item.id] = item
         return replace(self, items=items, places={id: at for at, id in enumerate(items)})
@@ -68,8 +68,8 @@ def _read_collected(reply: Listing) -> Collected:
 class Pair:
     """The two workers that are alive now in one lane. `start` replaces them with new ones."""
 
-    def __init__(self, launcher: Launcher, lane: int = 0) -> None:
-        self.launcher, self.lane, self.budget = launcher, lane, launcher.budget
+    def __init__(self, launcher: Launcher, slot: int = 0) -> None:
+        self.launcher, self.slot, self.budget = launcher, slot, launcher.budget
         self.workers: dict[str, Worker] = {}
         self.collected: dict[str, Collected] = {}
         self.start_seconds = 0.0
@@ -99,7 +99,7 @@ class Pair:
             while starting:
                 for role in self.random.sample(starting, len(starting)):
                     self.workers[role] = self.launcher.launch(
-                        role, self.lane, files, record, follow, seed
+                        role, self.slot, files, record, follow, seed
                     )
                 await_replies([self.workers[role] for role in starting], self.budget)
                 starting = [role for role in starting if not self._take_collected(role)]
@@ -111,8 +111,8 @@ class Pair:
         if isinstance(reply := worker.reply, Listing):
             self.collected[role] = _read_collected(reply).numbered(launcher.varying)
             launcher.note(role, reply.loaded)
-            if reply.take:
-                launcher.import_reach[role].append(reply.take)
+            if reply.trace:
+                launcher.import_reach[role].append(reply.trace)
             return True
         del self.workers[role]
         cause, deadly = worker.expect(Done).message, launcher.deadly[role]
@@ -137,4 +137,4 @@ class Pair:
             for worker in self.workers.values():
                 worker.kill()
             self.workers = {}
-            self.launcher.sweep(None if self.core is None else self.lane)
+            self.launcher.sweep(None if self.core is None else self.slot)

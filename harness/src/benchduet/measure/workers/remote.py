@@ -17,7 +17,7 @@ import msgspec
 
 from benchduet.sides.budget import Budget, OutOfBudget
 from benchduet.sides.processes import descendants_of, signal_group, tail
-from benchduet.worker.messages import Done, Importing, Order, Reply, encode
+from benchduet.worker.messages import Done, Importing, Reply, Request, encode
 
 PACKAGE = "benchduet_worker"
 _REPLIES = {kind.__name__: kind for kind in get_args(Reply)}
@@ -93,7 +93,7 @@ class Worker:
         running = 0.0 if self._asked is None else time.monotonic() - self._asked
         return self._timeout - self._used - running
 
-    def ask(self, order: Order, passing: socket.socket | None = None) -> None:
+    def ask(self, order: Request, passing: socket.socket | None = None) -> None:
         if self.lost:
             return
         self._asked, data = time.monotonic(), encode(order)
@@ -139,7 +139,7 @@ class Worker:
 
     def _lose(self, cause: str) -> None:
         self.kill()
-        self._answer(Done("failed", cause, spoilt=True))
+        self._answer(Done("failed", cause, tainted=True))
 
     def _cause_of_death(self) -> str:
         self.leave(5)

@@ -10,12 +10,12 @@ from benchduet.sides.building.snapshots import moved_to, snapshot
 from benchduet.sides.cache import Cache, digest
 from benchduet.sides.copying import copy_files
 from benchduet.sides.environments.interpreters import Interpreter, inspect_python
-from benchduet.sides.environments.layers import make_layer
+from benchduet.sides.environments.overlay_venv import make_layer
 from benchduet.sides.processes import run_command
 
 
 @dataclass(frozen=True, kw_only=True)
-class Yard:
+class BuildContext:
     """Where one side is built, and with what."""
 
     label: str
@@ -45,20 +45,26 @@ class Yard:
         run_command(command, cwd=cwd, env=env, budget=self.budget, failure=failure, remedy=remedy)
 
 
-def build(yard: Yard, command: str, python: Interpreter) -> None:
+def build(context: BuildContext, command: str, python: Interpreter) -> None:
     """Brings the outputs over from the cached copy, which stays, since they may point into it."""
 
     def work(entry: Path, copy: Path) -> Callable[[str], bool]:
         remedy = "Mend the code, or `build` under [tool.benchduet]."
-        yard.run(command, python, copy, f"Building `{yard.label}` failed", remedy)
+        context.run(command, python, copy, f"Building `{context.label}` failed", remedy)
         return lambda name: True
 
-    entry, manifest = snapshot(yard.cache, yard.family("build", python, command), yard.tree, work)
-    copy_files(entry / "tree", manifest.outputs, yard.tree)
+    entry, manifest = snapshot(
+        context.cache, context.family("build", python, command), context.tree, work
+    )
+    copy_files(entry / "tree", manifest.outputs, context.tree)
 
 
 def install(
-    yard: Yard, command: str, parent: Interpreter, files: Mapping[str, bytes], builds_too: bool
+    context: BuildContext,
+    command: str,
+    parent: Interpreter,
+    files: Mapping[str, bytes],
+    builds_too: bool,
 ) -> tuple[Interpreter, Path]:
     """The side's own environment, and the copy of the side that was installed into it.
 
@@ -67,9 +73,11 @@ def install(
 
     def work(entry: Path, copy: Path) -> Callable[[str], bool]:
         before = set(copy.rglob("*.so"))
-        layer = make_layer(parent, entry / "env", yard.budget)
-        failure = f"Installing the dependencies of `{yard.label}` failed"
-        yard.run(command, layer, copy, failure, "Mend them, or `install` under [tool.benchduet].")
+        layer = make_layer(parent, entry / "env", context.budget)
+        failure = f"Installing the dependencies of `{context.label}` failed"
+        context.run(
+            command, layer, copy, failure, "Mend them, or `install` under [tool.benchduet]."
+        )
         made = inspect_python(str(layer.path)).distributions.values()
         own = [it for it in made if it.origin and Path(it.origin).is_relative_to(copy)]
         installed = [file for it in own for file in it.files]
@@ -78,10 +86,10 @@ def install(
             return lambda name: not was_only_copied(name, installed)
         return lambda name: False
 
-    family = yard.family("env", parent, command, files, str(parent.path))
-    entry, manifest = snapshot(yard.cache, family, yard.tree, work)
+    family = context.family("env", parent, command, files, str(parent.path))
+    entry, manifest = snapshot(context.cache, family, context.tree, work)
     kept = (name for name in manifest.outputs if "build" not in PurePosixPath(name).parts[:-1])
-    copy_files(entry / "tree", kept, yard.tree)
+    copy_files(entry / "tree", kept, context.tree)
     return inspect_python(str(entry / "env/bin/python")), entry / "tree"
 
 

@@ -11,10 +11,10 @@ import pyproject_hooks
 
 from benchduet.config import parse_toml
 from benchduet.errors import SideError
-from benchduet.sides.building.builds import Yard, was_only_copied
+from benchduet.sides.building.builds import BuildContext, was_only_copied
 from benchduet.sides.building.generated import is_extension, native_sources
 from benchduet.sides.building.snapshots import snapshot
-from benchduet.sides.environments.installing import Wish, with_wishes
+from benchduet.sides.environments.installing import InstallRequest, with_requirements
 from benchduet.sides.environments.interpreters import Interpreter
 
 _LEGACY = {"requires": ["setuptools>=40.8.0"], "build-backend": "setuptools.build_meta:__legacy__"}
@@ -51,18 +51,21 @@ def _same(one: Path, other: Path) -> bool:
     return other.is_file() and filecmp.cmp(one, other, shallow=False)
 
 
-def build_wheel(yard: Yard, python: Interpreter, env: Mapping[str, str]) -> Path:
+def build_wheel(context: BuildContext, python: Interpreter, env: Mapping[str, str]) -> Path:
     """The folder of the side's unpacked wheel.
 
     The build sees the measured environment, so that an extension fits the libraries that it will
     be loaded with. What else it requires goes into a layer.
     """
-    system, failure = _build_system(yard.tree / yard.project), f"Building `{yard.label}` failed"
+    system, failure = (
+        _build_system(context.tree / context.project),
+        f"Building `{context.label}` failed",
+    )
 
     def work(entry: Path, copy: Path) -> Callable[[str], bool]:
         def back_end(requires: Sequence[str]) -> pyproject_hooks.BuildBackendHookCaller:
-            wishes = [Wish(text, copy / yard.project) for text in requires]
-            builder = with_wishes(python, wishes, yard.cache, yard.budget)
+            requests = [InstallRequest(text, copy / context.project) for text in requires]
+            builder = with_requirements(python, requests, context.cache, context.budget)
 
             def run(
                 cmd: Sequence[str],
@@ -71,10 +74,10 @@ def build_wheel(yard: Yard, python: Interpreter, env: Mapping[str, str]) -> Path
             ) -> None:
                 # The side's own folders must not stand in for what the back end imports.
                 more = {"PYTHONPATH": "", **env, **(extra_environ or {})}
-                yard.run(list(cmd), builder, copy, failure, _REMEDY, more)
+                context.run(list(cmd), builder, copy, failure, _REMEDY, more)
 
             return pyproject_hooks.BuildBackendHookCaller(
-                str(copy / yard.project),
+                str(copy / context.project),
                 system["build-backend"],
                 system.get("backend-path"),
                 runner=run,
@@ -94,10 +97,13 @@ def build_wheel(yard: Yard, python: Interpreter, env: Mapping[str, str]) -> Path
             wheel.extractall(entry / "wheel")
             files = wheel.namelist()
         (entry / name).unlink()
-        only = _only_carried(entry / "wheel", files, yard.tree / yard.project)
-        carried = {str(Path(yard.project, it)) for it in only}
+        only = _only_carried(entry / "wheel", files, context.tree / context.project)
+        carried = {str(Path(context.project, it)) for it in only}
         return lambda name: (
             not (name in carried or was_only_copied(name, files) or _NO_INPUT.search(name))
         )
 
-    return snapshot(yard.cache, yard.family("wheel", python, env), yard.tree, work)[0] / "wheel"
+    return (
+        snapshot(context.cache, context.family("wheel", python, env), context.tree, work)[0]
+        / "wheel"
+    )

@@ -18,7 +18,7 @@ from uv import find_uv_bin
 from benchduet.sides.budget import Budget
 from benchduet.sides.cache import Cache
 from benchduet.sides.environments.interpreters import Interpreter, inspect_python
-from benchduet.sides.environments.layers import layer_over
+from benchduet.sides.environments.overlay_venv import layer_over
 from benchduet.sides.processes import run_command
 
 _DEEPEST = 12
@@ -30,7 +30,7 @@ _FROM_PIP = {
 
 
 @dataclass(frozen=True)
-class Wish:
+class InstallRequest:
     text: str
     """A requirement."""
     folder: Path
@@ -39,60 +39,60 @@ class Wish:
 
 
 def _unmet(
-    python: Interpreter, wishes: Sequence[Wish], seen: set[str], fresh: set[str]
-) -> Iterator[Wish]:
+    python: Interpreter, requests: Sequence[InstallRequest], seen: set[str], fresh: set[str]
+) -> Iterator[InstallRequest]:
     """Those that are not met, and the unmet needs of those that were just installed."""
-    for wish in wishes:
+    for request in requests:
         with suppress(InvalidRequirement):
-            requirement = Requirement(wish.text)
+            requirement = Requirement(request.text)
             name = canonicalize_name(requirement.name)
-            if not python.wants(requirement) or wish.text in seen:
+            if not python.wants(requirement) or request.text in seen:
                 continue
             if name not in fresh and not python.meets(requirement):
-                yield wish
+                yield request
                 continue
-            seen.add(wish.text)
+            seen.add(request.text)
             have = python.distributions.get(name)
             for text in have.requires if have and (name in fresh or requirement.extras) else ():
                 need = Requirement(text)
                 if any(python.wants(need, extra) for extra in ("", *requirement.extras)):
                     need.marker = None
-                    yield from _unmet(python, [replace(wish, text=str(need))], seen, fresh)
+                    yield from _unmet(python, [replace(request, text=str(need))], seen, fresh)
 
 
-def with_wishes(
+def with_requirements(
     parent: Interpreter,
-    wishes: Sequence[Wish],
+    requests: Sequence[InstallRequest],
     cache: Cache,
     budget: Budget,
     pins: Sequence[str] = (),
 ) -> Interpreter:
     """`parent` itself if it meets them all. `pins` are the versions of whatever else is needed."""
-    lacking = list(_unmet(parent, wishes, set(), set()))
+    lacking = list(_unmet(parent, requests, set(), set()))
     if not lacking:
         return parent
 
     def install(layer: Interpreter) -> bool:
         constraints = layer.path.parents[1] / "pins.txt"
         constraints.write_text("\n".join(pins), encoding="utf-8")
-        asked, waiting = list(wishes), lacking
+        asked, waiting = list(requests), lacking
         fresh: set[str] = set()
         for _ in range(_DEEPEST):
             for (folder, options), group in groupby(waiting, lambda it: (it.folder, it.options)):
-                texts = [wish.text for wish in group]
+                texts = [request.text for request in group]
                 _uv(
                     layer,
                     [*options, "--constraint", str(constraints), "--", *texts],
                     folder,
                     budget,
                 )
-            fresh |= {canonicalize_name(Requirement(wish.text).name) for wish in waiting}
+            fresh |= {canonicalize_name(Requirement(request.text).name) for request in waiting}
             asked += waiting
             if not (waiting := list(_unmet(inspect_python(str(layer.path)), asked, set(), fresh))):
                 break
         return True
 
-    key = [[(wish.text, wish.options) for wish in lacking], pins]
+    key = [[(request.text, request.options) for request in lacking], pins]
     return layer_over(parent, key, install, cache, budget, pip=False)
 
 

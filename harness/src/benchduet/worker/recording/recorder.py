@@ -14,7 +14,7 @@ from subprocess import Popen
 from types import CodeType
 
 from .. import cuda
-from ..messages import Take
+from ..messages import Trace
 from ..origins import file_of
 from ..profiling.places import qualified_name
 from ..redirecting import FOLLOW
@@ -39,7 +39,7 @@ class Recorder:
         self._on = self._backward_elsewhere = False
         self._sharing = 0
         self._followed: str | None = None
-        self._seen = Take()
+        self._seen = Trace()
         self._escapes = escapes or Escapes()
         self._escapes.is_ours = self._relative
         self._tracing = Tracing(self._paused)
@@ -100,13 +100,13 @@ class Recorder:
             self._file_away()
             self._sharing -= 1
 
-    def take(self) -> Take:
+    def take(self) -> Trace:
         """What was seen since the last take."""
         self._file_away()
         with self._paused():
             if self._followed:
                 self._take_followed(self._followed)
-            seen, self._seen = replace(self._seen, isolated=self._escapes.isolated), Take()
+            seen, self._seen = replace(self._seen, isolated=self._escapes.isolated), Trace()
             self._escapes.isolated = False
             seen.doubts.update(self._escapes.lingering())
             if self._tracing.blind:

@@ -1,0 +1,70 @@
+"""The commands that install a project for its benchmarks, with the tool that it uses."""
+
+from collections.abc import Iterable
+from shlex import join
+
+from benchduet.forge.scaffold.needs import Needs, needs_of
+from benchduet.forge.scaffold.survey import Survey
+
+_PIP = ["python", "-m", "pip"]
+_PREFIX = "python -c 'import sys; print(sys.prefix)'"
+
+
+def installer_of(survey: Survey) -> str:
+    """A lock file decides; else settings that pip would not understand."""
+    if survey.table("project") and survey.nearest("uv.lock"):
+        return "uv"
+    for tool in ("poetry", "pdm"):
+        if f"{tool}.lock" in survey.files:
+            return tool
+    own = {
+        "uv": {"sources", "index", "workspace", "dev-dependencies", "package"},
+        "poetry": {"dependencies", "dev-dependencies", "group"},
+        "pdm": {"dev-dependencies", "source"},
+    }
+    return next((tool for tool in own if own[tool] & survey.table("tool", tool).keys()), "pip")
+
+
+def _each(flag: str, names: Iterable[str]) -> list[str]:
+    return [word for name in names for word in (flag, name)]
+
+
+def _with_pip(survey: Survey, needs: Needs) -> list[str]:
+    package = "setup.py" in survey.files or survey.table("project") or survey.table("build-system")
+    extras, groups = ",".join(needs.names("extra")), needs.names("group")
+    words = ["-e", f".[{extras}]" if extras else "."] if package else []
+    words += [*_each("--group", groups), *_each("-r", needs.names("file")), *needs.loose]
+    if survey.has_tests and not needs.declares_pytest:
+        words += ["pytest", "pytest-benchmark"]
+    upgrade = [join([*_PIP, "install", "pip>=25.1"]) + " # For --group."] if groups else []
+    return [*upgrade, join([*_PIP, "install", *words])] if words else []
+
+
+def install_commands(survey: Survey) -> list[str]:
+    """For a POSIX shell in the project's folder. Afterwards `python` on PATH has the project."""
+    tool = installer_of(survey)
+    if tool == "pip":
+        return _with_pip(survey, needs_of(survey, {"extra", "group", "file"}))
+    needs = needs_of(survey, {"extra", "group"})
+    extras, groups = needs.names("extra"), needs.names("group")
+    if tool == "uv":
+        words = ["sync", *(["--frozen"] if survey.nearest("uv.lock") else [])]
+        words += ["--no-default-groups"] if groups else []
+        words += [*_each("--group", groups), *_each("--extra", extras)]
+    elif tool == "poetry":
+        words = [
+            "install",
+            "--no-interaction",
+            *_each("--with", groups),
+            *_each("--extras", extras),
+        ]
+    else:
+        words = ["install", *_each("--group", [*groups, *extras])]
+    rest = [*_each("-r", needs.names("file")), *needs.loose]
+    return [
+        join([*_PIP, "install", tool]),
+        join([tool, *words]),
+        f"venv=$({tool} run {'--no-sync ' * (tool == 'uv')}{_PREFIX})",
+        *([f'{join(_PIP)} --python "$venv" install {join(rest)}'] if rest else []),
+        'echo "$venv/bin" >> "$GITHUB_PATH"',
+    ]

@@ -1,0 +1,40 @@
+"""The benchmarks of a round that no lane has taken yet."""
+
+import threading
+from collections.abc import Iterable
+
+from benchduet.ids.canonical import without_parameters
+from benchduet.measure.case import Case
+
+
+def _test_of(case: Case) -> str:
+    return without_parameters(case.id)
+
+
+class WorkQueue:
+    """Variants of a test stay in one lane, since they often share dear set-up, such as compiling.
+
+    A lane that finds only other lanes' tests helps from the far end, so neighbours stay together.
+    """
+
+    def __init__(self, cases: Iterable[Case]) -> None:
+        self._cases = list(cases)
+        self._owners: dict[str, int] = {}
+        self._lock = threading.Lock()
+
+    def left(self) -> list[Case]:
+        with self._lock:
+            return list(self._cases)
+
+    def take(self, slot: int) -> tuple[Case, Case | None] | None:
+        """The lane's next benchmark, and the one that it would take after that."""
+        with self._lock:
+            if not self._cases:
+                return None
+            case = self._cases.pop(self._place_for(slot))
+            self._owners.setdefault(_test_of(case), slot)
+            return case, self._cases[self._place_for(slot)] if self._cases else None
+
+    def _place_for(self, slot: int) -> int:
+        owners = (self._owners.get(_test_of(case), slot) for case in self._cases)
+        return next((place for place, owner in enumerate(owners) if owner == slot), -1)

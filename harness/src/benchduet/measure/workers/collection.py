@@ -1,0 +1,264 @@
+"""Decides whose test modules run on each side, and which benchmarks there are."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from benchduet.errors import BenchduetError, SideError
+from benchduet.ids.canonical import without_parameters
+from benchduet.ids.matching import match_ids
+from benchduet.measure.workers.pair import ROLES, Collected, Pair
+from benchduet.model import Row, Verdict
+from benchduet.notes import Note, NoteCode, with_notes
+from benchduet.notices import Notice, listing, remark
+from benchduet.sides.discovery import shows_benchmarks, what_is_looked_for
+from benchduet.sides.environments.dependency_diff import advice_on
+from benchduet.worker.messages import Item
+
+_OTHER = {"base": "head", "head": "base"}
+_TEST_FOLDER = re.compile(r"(tests?|testing|bench\w*|perf\w*)/")
+_HELPER = re.compile(r"(?i)test|bench|helper|fixture|workload")
+
+
+class Overlay:
+    """The suite's files that differ, and whose version of each stands in both sides' trees."""
+
+    def __init__(self, pair: Pair, own: dict[str, Collected]) -> None:
+        self._pair, self._launcher = pair, pair.launcher
+        self._trees = {role: pair.launcher.sides[role].tree for role in ROLES}
+        self.whose: dict[str, str] = {}
+        """`head`, `base`, or `each` where each side keeps its own."""
+        self._versions: dict[str, dict[str, bytes | None]] = {}
+        self._edited_helpers: list[str] = []
+        wanted = pair.launcher.settings.benchmarks_from
+        if wanted == "each" or pair.launcher.suite.outside:
+            return
+        modules = {file for role in ROLES for file in own[role].files if not Path(file).anchor}
+        # A conftest.py that does not import is in nobody's list.
+        folders = {folder for file in modules for folder in PurePosixPath(file).parents}
+        modules |= {str(folder / "conftest.py") for folder in folders}
+        self._modules = modules
+        for file in sorted(modules | self._helpers(wanted, modules)):
+            versions = {role: side.read(file) for role, side in pair.launcher.sides.items()}
+            if versions["base"] == versions["head"] or versions[wanted] is None:
+                continue
+            if file in modules or versions[_OTHER[wanted]] is None:
+                self._versions[file] = versions
+                self.whose[file] = wanted
+            elif _TEST_FOLDER.search(file) and self._in_suite(file):
+                self._edited_helpers.append(file)
+
+    def _in_suite(self, file: str) -> bool:
+        return any(PurePosixPath(file).is_relative_to(path) for path in self._launcher.suite.paths)
+
+    def _helpers(self, role: str, modules: set[str]) -> set[str]:
+        """The other files among a side's tests. New product code must not be one."""
+        tree = self._trees[role]
+        homes = {PurePosixPath(file).parent for file in modules if "conftest" not in file}
+        homes |= {PurePosixPath(d.name) for d in tree.iterdir() if _TEST_FOLDER.match(f"{d.name}/")}
+        found: set[Path] = set()
+        for home in homes:
+            found.update((tree / home).glob("**/*" if _TEST_FOLDER.search(f"{home}/") else "*"))
+        files = (path.relative_to(tree) for path in found if path.is_file())
+        return {
+            str(file)
+            for file in files
+            if "__pycache__" not in file.parts
+            and (
+                _TEST_FOLDER.search(str(file))
+                or (file.suffix == ".py" and _HELPER.search(file.name))
+            )
+        }
+
+    def apply(self, *, own: bool = False) -> None:
+        for file, whose in self.whose.items():
+            for role, tree in self._trees.items():
+                content = self._versions[file][role if own or whose == "each" else whose]
+                path = tree / file
+                path.unlink(missing_ok=True)  # It may be a link to the user's own file.
+                # A .pyc is checked by size and whole seconds, which two versions can share.
+                for compiled in path.parent.glob(f"__pycache__/{path.stem}.*"):
+                    compiled.unlink()
+                if content is not None:
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_bytes(content)
+        for deadly in self._launcher.deadly.values():
+            deadly.clear()
+
+    def use_the_bases(self) -> None:
+        """Of every file that the base has."""
+        self.whose = {f: "base" if self._versions[f]["base"] else w for f, w in self.whose.items()}
+        self.apply()
+
+    def retreat(self, own: dict[str, Collected]) -> bool:
+        """Where a side cannot import the other's version, tries the next best. False if none."""
+        failing = {
+            file: whose
+            for file, whose in self.whose.items()
+            if whose != "each" and file in self._modules and self._fails(file, whose, own)
+        }
+        # A module may fail only because of its conftest.py.
+        conftests = {file: w for file, w in failing.items() if file.endswith("conftest.py")}
+        for file, whose in (conftests or failing).items():
+            has_own = self._versions[file]["base"] is not None
+            self.whose[file] = "base" if whose == "head" and has_own else "each"
+        return bool(failing)
+
+    def _fails(self, file: str, whose: str, own: dict[str, Collected]) -> bool:
+        now = self._pair.collected[_OTHER[whose]]
+        return bool(now.error_in(file) and not own["head"].error_in(file))
+
+    def notices(self) -> list[str]:
+        edited = [f for f in self.whose if all(self._versions[f].values()) and f in self._modules]
+        advice = "If they hold code under test, use `--benchmarks-from each`."
+        wanted = self._launcher.settings.benchmarks_from
+        sentences = {
+            "base": "The base cannot import the head's {}, so its own version ran on both sides.",
+            "each": "No version of {} imports on both sides, so each ran its own: a change there "
+            "may be an edited workload.",
+            wanted: f"These benchmark files differ, and the {wanted}'s ran on both sides: {{}}. "
+            + advice,
+        }
+        chosen = {whose: [f for f in edited if self.whose[f] == whose] for whose in sentences}
+        said = [sentences[whose].format(listing(files)) for whose, files in chosen.items() if files]
+        if self._edited_helpers:
+            said.append(
+                f"Each side used its own version of {listing(self._edited_helpers)}, so a change "
+                "may be an edited workload."
+            )
+        return said
+
+
+@dataclass
+class CollectedSuite:
+    overlay: Overlay
+    shared: dict[str, Item] = field(default_factory=dict)
+    """To be measured with the files as they now stand."""
+    head_only: dict[str, Item] = field(default_factory=dict)
+    """Found only in the head's own files, which the base cannot use."""
+    settled: list[Row] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    edited: set[str] = field(default_factory=set)
+    """Those of `shared` that the base has a version of its own of."""
+    notes: dict[str, Note] = field(default_factory=dict)
+    base_is_broken: bool = False
+
+
+def collect(pair: Pair, record: bool) -> CollectedSuite:
+    """Leaves the first pair of workers ready to measure."""
+    pair.start(record=record)
+    _number_random_ids(pair, record)
+    own = dict(pair.collected)
+    head = pair.launcher.sides["head"]
+    errors = [own["head"].fatal or "", *own["head"].broken.values()]
+    lacking = advice_on(errors, head.declared, frozenset(head.packages))
+    if own["head"].fatal and not own["base"].items:
+        raise SideError(
+            f"pytest cannot collect the suite on the head: `{own['head'].fatal}`. "
+            + (" ".join(lacking) or "Mend that, or the arguments given to pytest.")
+        )
+    overlay = Overlay(pair, own)
+    unsettled = bool(overlay.whose)
+    while unsettled:
+        pair.stop()
+        overlay.apply()
+        pair.start(record=record)
+        unsettled = overlay.retreat(own)
+
+    collection = CollectedSuite(overlay, notices=[*map(remark, overlay.notices() + lacking)])
+    if "head" in overlay.whose.values():
+        collection.edited = own["base"].items.keys() & pair.collected["head"].items.keys()
+    collection.notes = _compare_parameters(*(pair.collected[role].items for role in ROLES))
+    for id, item in own["head"].items.items():
+        (collection.shared if id in pair.collected["head"].items else collection.head_only)[id] = (
+            item
+        )
+    _settle_the_rest(collection, own, pair)
+    if not (own["head"].items or collection.settled):
+        causes = [*own["head"].broken.items(), *own["head"].skipped.items()]
+        why = f" {causes[0][0]}: {pair.launcher.portable(causes[0][1])}" if causes else ""
+        scope, suite = pair.launcher.scope, pair.launcher.suite
+        chosen = f" that matches -k {scope.keyword!r}" if scope.keyword else ""
+        where = listing(list(suite.named or suite.targets)) or f"`{suite.root / suite.project}`"
+        raise BenchduetError(
+            f"The suite holds no benchmark{chosen}. benchduet looked in {where} for "
+            f"{what_is_looked_for()}. Name a file or folder that has some, and check that it "
+            f"imports.{why} {' '.join(lacking)}".strip()
+        )
+    if pair.collected["base"].fatal:
+        collection.base_is_broken = bool(own["base"].fatal or own["base"].items)
+        collection.notices.append(
+            remark(
+                f"pytest cannot collect the suite on the base: `{pair.collected['base'].fatal}`."
+            )
+        )
+    return collection
+
+
+def _number_random_ids(pair: Pair, record: bool) -> None:
+    """Where the sides disagree on a test's ids, another start shows if the head itself does."""
+    base, head = (pair.collected[role].positions() for role in ROLES)
+    only_base, only_head = ({a[id] for id in a.keys() - b} for a, b in ((base, head), (head, base)))
+    if only_base.isdisjoint(only_head):
+        return
+    pair.start(record=record)
+    varying = pair.launcher.varying
+    varying.update(at for id, at in head.items() if id not in pair.collected["head"].items)
+    pair.collected = {role: it.numbered(varying) for role, it in pair.collected.items()}
+
+
+def _compare_parameters(base: dict[str, Item], head: dict[str, Item]) -> dict[str, Note]:
+    heads = {(without_parameters(id), item.parameters) for id, item in head.items()}
+    differing = (
+        id for id in base.keys() & head.keys() if base[id].parameters != head[id].parameters
+    )
+    return {
+        id: NoteCode.SHIFTED()
+        if (without_parameters(id), base[id].parameters) in heads
+        else NoteCode.OTHER_PARAMETERS()
+        for id in differing
+    }
+
+
+def _settle_the_rest(collection: CollectedSuite, own: dict[str, Collected], pair: Pair) -> None:
+    """Rows for what only the base collected, and for modules that the head cannot import."""
+    base, head = own["base"], own["head"]
+
+    def add(id: str, name: str, verdict: Verdict, *notes: Note) -> None:
+        row = Row(id=id, name=name, verdict=verdict, ran_on_base=verdict is not Verdict.FAILED)
+        collection.settled.append(with_notes(row, notes))
+
+    def broken(which: str, error: str) -> Note:
+        return NoteCode.CANNOT_IMPORT(side="head", which=which, error=pair.launcher.portable(error))
+
+    moved = set(match_ids(base.items, head.items).pairs.values())
+    for id, item in base.items.items():
+        if id in moved:
+            continue
+        if error := head.error_in(item.file):
+            add(id, item.name, Verdict.FAILED, broken("its", error))
+        elif reason := head.cause(head.skipped, item.file):
+            add(
+                id,
+                item.name,
+                Verdict.SKIPPED,
+                NoteCode.MODULE_SKIPPED(reason=pair.launcher.portable(reason)),
+            )
+        else:
+            add(id, item.name, Verdict.REMOVED)
+
+    for file, error in head.broken.items():
+        if any(Path(item.file).is_relative_to(file) for item in base.items.values()):
+            continue
+        name = pair.launcher.portable(file)
+        text = pair.launcher.sides["head"].read(file)
+        harmless = text is not None and "conftest" not in file and not shows_benchmarks(text)
+        if harmless or file in base.files or file in base.broken:  # Nothing was to be measured.
+            collection.notices.append(
+                remark(pair.launcher.portable(f"The head cannot import `{name}`: `{error}`."))
+            )
+        else:
+            add(name, name, Verdict.FAILED, broken("this", error))
+    both = sorted(pair.launcher.portable(file) for file in head.skipped if file in base.skipped)
+    if both:
+        collection.notices.append(remark(f"Both sides skip all of {listing(both)}."))

@@ -1,0 +1,63 @@
+"""What a run can take from earlier ones: those in the store, and this machine's in the cache."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+
+from benchduet.errors import BenchduetError
+from benchduet.history.intake import run_of_report
+from benchduet.history.past import RUNS, Past, past_of
+from benchduet.history.store import add_run, paired_runs, prune, recorded_runs
+from benchduet.model import Machine, Reach, RecordedRun, Report
+from benchduet.sides.cache import Cache, digest
+
+_SHARDS = 16
+
+
+class RunCache:
+    def __init__(self, store: Path, cache: Cache, project: Path, device: str) -> None:
+        self._store, self._cache, self._device = store, cache, device
+        self._entry = f"runs-{digest(str(project))}"
+
+    @property
+    def _own(self) -> Path:
+        return self._cache.use(self._entry, lambda _: True)
+
+    @property
+    def bytecode(self) -> Path:
+        return self._own / "bytecode"
+
+    def durations(self) -> dict[str, float]:
+        """From the store alone, which every shard has alike."""
+        runs = reversed(list(islice(paired_runs(self._store, self._device), RUNS * _SHARDS)))
+        pairs = (pair for run in runs for pair in zip(run.ids, run.durations, strict=False))
+        return {id: seconds for id, seconds in pairs if seconds is not None}
+
+    def past(self, machine: Machine) -> Past:
+        stores = self._own, self._store
+        return past_of(
+            chain(*(islice(paired_runs(it, self._device), RUNS) for it in stores)), machine
+        )
+
+    def records(self, *, sharded: bool) -> Iterator[RecordedRun]:
+        """Shards must select alike, and each has a cache of its own."""
+        stores = [self._store] if sharded else [self._own, self._own / "bases", self._store]
+        return chain.from_iterable(recorded_runs(store, self._device) for store in stores)
+
+    def keep(self, report: Report, base_reach: Reach | None) -> None:
+        """The base's record serves where the head, being a working tree, is no commit."""
+        run = run_of_report(report)
+        if not run.ids or report.interrupted:
+            return
+        with suppress(BenchduetError, OSError):  # The next run only loses a shortcut.
+            add_run(self._own, run, report.reach if run.commit else None)
+            prune(self._own, RUNS)
+            if base_reach:
+                add_run(
+                    self._own / "bases",
+                    run_of_report(replace(report, head=report.base)),
+                    base_reach,
+                )
+                prune(self._own / "bases", RUNS)
