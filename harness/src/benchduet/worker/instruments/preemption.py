@@ -6,10 +6,11 @@ the time that it would have taken alone. One that slept, or read from a disk, ke
 
 from __future__ import annotations
 
-import resource
+import sys
 from time import thread_time
 
-_THREAD = getattr(resource, "RUSAGE_THREAD", None)
+if sys.platform == "linux":  # No other system counts the waits of a single thread.
+    import resource
 
 
 def _clock_is_exact() -> bool:
@@ -18,12 +19,11 @@ def _clock_is_exact() -> bool:
     return all(step > 0 for step in steps) and min(steps) < 1e-5
 
 
-CAN_TELL = _THREAD is not None and _clock_is_exact()
+CAN_TELL = sys.platform == "linux" and _clock_is_exact()
 
 
 def _waits() -> int:
-    assert _THREAD is not None
-    return resource.getrusage(_THREAD).ru_nvcsw
+    return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
 
 
 def mark() -> tuple[int, float]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import hashlib
 import importlib
 import inspect
@@ -140,6 +139,8 @@ class AsvSuites(Kind):
 
     def _fill_cache(self, benchmark: Any) -> None:
         """Once a side, however many workers it has."""
+        import fcntl  # Windows lacks it, and `benchduet init` imports this module there.
+
         with Path(f"{_CACHE}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not Path(_CACHE).exists():
