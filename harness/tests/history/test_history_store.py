@@ -1,4 +1,5 @@
 import json
+import math
 import random
 import shutil
 import subprocess
@@ -13,7 +14,7 @@ from benchduet.cli.main import main
 from benchduet.formats.report import write_report
 from benchduet.history.store import read_store, recorded_runs
 from benchduet.model import Reach, Row, Shard, Verdict
-from histories import FILE, commit, date, paired, result_text, side
+from histories import FILE, commit, date, paired, result_text, side, with_rows
 
 FROZEN = Path(__file__).parents[1] / "data" / "store-v1"
 BEYOND = '{"name":"n","unit":"","better":"lower","base":[1],"head":[1],"rows":[1]}'
@@ -251,6 +252,17 @@ def test_recorded_runs_come_newest_first_and_a_dirty_tree_is_no_commit():
     runs = list(recorded_runs(Path("results"), "cpu"))
     assert [run.commit for run in runs] == [None, commit(2), commit(1)]
     assert runs[1].durations == {f"{FILE}::test_a": 2.5}
+
+
+@pytest.mark.parametrize(
+    ("logs", "variances"), [((0.01,), ()), ((0.01, 0.03), (0.0002,)), ((0.2, 0.2), (0,))]
+)
+def test_a_paired_run_keeps_its_noise_and_the_settings_that_it_depends_on(logs, variances):
+    report = paired(0, 1, {"test_a": 1.02}, threads=4, pin=False)
+    add(with_rows(report, pairs=tuple(map(math.exp, logs)), standard_error=0.0123))
+    [run] = read_store(Path("results")).runs
+    assert (run.pairs, run.variances, run.standard_errors) == ((len(logs),), variances, (0.0123,))
+    assert (run.threads, run.pin, run.spreads) == (4, False, ())
 
 
 def test_shards_are_one_run_with_one_reach(capsys):

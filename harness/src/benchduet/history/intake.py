@@ -154,22 +154,28 @@ def run_of_report(report: Report) -> Run:
         base=report.base or Side(label=""),
         suite=report.suite,
         shard=report.shard,
+        threads=report.threads,
+        pin=report.pin,
         ratios=_column((row.ratio for row in rows), 5),
         lows=_column((row.interval and row.interval[0] for row in rows), 4),
         highs=_column((row.interval and row.interval[1] for row in rows), 4),
         verdicts=tuple(row.verdict.value for row in rows),
         durations=_column((row.seconds for row in rows), 3),
         pairs=tuple(len(row.pairs) for row in rows),
-        spreads=tuple(map(_spread, rows)),
+        variances=_noise_column(map(_variance, rows)),
+        standard_errors=_noise_column(row.standard_error for row in rows),
         evidence={row.id: tuple(it.text for it in row.evidence) for row in rows if row.evidence},
     )
 
 
-def _spread(row: Row) -> float | None:
-    changes = [math.log(ratio) for ratio in row.pairs]
-    if row.verdict is Verdict.UNCHANGED and changes:
-        return round(math.hypot(*changes) / math.sqrt(len(changes)), 4)
-    return round(statistics.stdev(changes), 4) if len(changes) > 1 else None
+def _variance(row: Row) -> float | None:
+    return statistics.variance(map(math.log, row.pairs)) if len(row.pairs) > 1 else None
+
+
+def _noise_column(values: Iterable[float | None]) -> Column:
+    """Unlike a time or a ratio, these may be zero."""
+    column = tuple(None if value is None else float(f"{value:.3g}") for value in values)
+    return column if any(value is not None for value in column) else ()
 
 
 def _by_kind(rows: list[list[_Number]]) -> Iterator[tuple[_Kind, tuple[int, ...], list[_Number]]]:

@@ -47,6 +47,10 @@ class Run(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     shard: Shard | None = None
     reach: str | None = None
     """The digest that names its file under `reach/`."""
+    threads: int | None = None
+    """The setting, where it was given. It is unknown where `pin` is."""
+    pin: bool | None = None
+    """The setting; `None` where it is unknown."""
     ids: tuple[str, ...]
     names: dict[str, str] = {}
     """Only the names that `name_in` would get wrong."""
@@ -57,8 +61,12 @@ class Run(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     verdicts: tuple[str, ...] = ()
     durations: Column = ()
     pairs: Column = ()
+    variances: Column = ()
+    """The sample variance of the pairs' log ratios, where there are two pairs or more."""
+    standard_errors: Column = ()
+    """Of the logarithms of `ratios`."""
     spreads: Column = ()
-    """Of the pairs' log ratios: about 0 for an unchanged row, else about their mean."""
+    """Only older records have it. It is no estimate of noise: it depends on the verdict."""
     metrics: tuple[MetricColumns, ...] = ()
     """Memory, and any other number that was judged."""
     evidence: dict[str, tuple[str, ...]] = {}
@@ -67,8 +75,9 @@ class Run(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """By id, the start of asv's digest of the benchmark's own code."""
 
     def __post_init__(self) -> None:
-        columns = self.seconds, self.ratios, self.lows, self.highs, self.verdicts, self.durations
-        lengths = set(map(len, (*columns, self.pairs, self.spreads)))
+        results = self.seconds, self.ratios, self.lows, self.highs, self.verdicts, self.durations
+        noise = self.pairs, self.variances, self.standard_errors, self.spreads
+        lengths = set(map(len, (*results, *noise)))
         if lengths - {0, len(self.ids)} or not all(it.fits(len(self.ids)) for it in self.metrics):
             raise ValueError("its columns differ in length")
         if self.device not in ("cpu", "cuda"):

@@ -11,6 +11,7 @@ from benchduet.history.ratios import Ratios
 from benchduet.history.records import EPOCH, Column, MetricColumns, Run
 from benchduet.history.timeline import Timeline
 from benchduet.ids.matching import match_ids
+from benchduet.stats import normal_quantile
 
 _MOVED = ("worsened", "improved")
 _T = TypeVar("_T")
@@ -102,8 +103,7 @@ def series_of(timeline: Timeline, *, metrics: bool = True) -> list[Series]:
         elif run.base and counts_as_history(run) and timeline.bases[index] < timeline.heads[index]:
             values[column, index] = _logarithms(run.ratios, len(column))
             heads[column, index] = _logarithms(run.seconds, len(column))
-            width = _logarithms(run.highs, len(column)) - _logarithms(run.lows, len(column))
-            errors[column, index] = width / (2 * 1.96)
+            errors[column, index] = _standard_errors(run)
             moved[column, index] = [verdict in _MOVED for verdict in run.verdicts] or False
         else:
             continue
@@ -124,6 +124,14 @@ def series_of(timeline: Timeline, *, metrics: bool = True) -> list[Series]:
             better = stored[-1][1].better
             found.append(replace(series, metric=name, unit=unit, better=better, knee=knee))
     return found
+
+
+def _standard_errors(run: Run) -> Floats:
+    """Where a record has none, its 95% interval is read as a normal one."""
+    count = len(run.ids)
+    stored = _numbers(run.standard_errors, count)
+    width = _logarithms(run.highs, count) - _logarithms(run.lows, count)
+    return np.where(np.isnan(stored), width / (2 * normal_quantile(0.025)), stored)
 
 
 def _series(

@@ -16,6 +16,8 @@ from benchduet.history.records import EPOCH, STORE_VERSION, Run, shard_family
 from benchduet.model import Reach, RecordedRun, merge_reach
 
 _DECODER = msgspec.json.Decoder(Run)
+# The first release did not store these, so they take no part in a run's name.
+_LATER_FIELDS = ("threads", "pin", "pairs", "variances", "standard_errors", "spreads", "evidence")
 
 
 class _Versioned(msgspec.Struct):
@@ -47,7 +49,7 @@ def add_run(store: Path, run: Run, reach: Reach | None = None) -> bool:
             if run.base or not (more := tuple(it for it in run.metrics if it.name not in names)):
                 return False
             run = msgspec.structs.replace(known, metrics=known.metrics + more)
-        write_atomically(path, _encoded(run))
+        write_atomically(path, _encoded(_fields(run)))
     except OSError as error:
         raise BenchduetError(
             f"Cannot write to the store {store}: {error.strerror}. "
@@ -59,8 +61,8 @@ def add_run(store: Path, run: Run, reach: Reach | None = None) -> bool:
 def _bare(run: Run) -> bytes:
     """A release that stored fewer fields must have given the same run the same name."""
     metrics = () if run.seconds else run.metrics
-    older = msgspec.structs.replace(run, pairs=(), spreads=(), metrics=metrics, evidence={})
-    return _encoded(older)
+    fields = _fields(msgspec.structs.replace(run, metrics=metrics))
+    return _encoded({name: value for name, value in fields.items() if name not in _LATER_FIELDS})
 
 
 def _stored_copy(path: Path, run: Run) -> Run | None:
@@ -175,8 +177,13 @@ def _read_reach(store: Path, run: Run) -> Reach | None:
         return None
 
 
-def _encoded(run: Run) -> bytes:
-    return msgspec.json.encode(_without_blanks(msgspec.to_builtins(run))) + b"\n"
+def _fields(run: Run) -> dict[str, object]:
+    fields = msgspec.to_builtins(run)
+    return {name: _without_blanks(value) for name, value in fields.items()}
+
+
+def _encoded(fields: dict[str, object]) -> bytes:
+    return msgspec.json.encode(fields) + b"\n"
 
 
 def _without_blanks(value: object) -> object:
