@@ -70,3 +70,8 @@ def thin(values: Sequence[float], most: int) -> tuple[float, ...]:
     """At most `most` of the values, evenly spaced and in order."""
     count = min(most, len(values))
     return tuple(values[index * len(values) // count] for index in range(count))
+
+
+def log_limits(threshold: float) -> tuple[float, float]:
+    """A threshold in percent and twice it, as log ratios, which mirror when the sides swap."""
+    return math.log1p(threshold / 100), math.log1p(threshold / 50)

@@ -40,6 +40,7 @@ from benchduet.run.interim import saving
 from benchduet.run.plan import Plan, repeating
 from benchduet.run.run_cache import RunCache
 from benchduet.run.shards import split
+from benchduet.secrets import without_secrets
 from benchduet.sides.budget import Budget, OutOfBudget
 from benchduet.sides.bytecode import keep_bytecode, restore_bytecode
 from benchduet.sides.cache import Cache
@@ -330,7 +331,8 @@ class PairedRun:
             pin=settings.pin,
             cut_short=short or bool(self.collection and self.collection.base_is_broken),
         )
-        return conclude(with_notices(report, notices), settings, datetime.date.today())
+        report = conclude(with_notices(report, notices), settings, datetime.date.today())
+        return without_secrets(report)
 
     def _side(self, role: str) -> Side:
         launcher = self.launcher
