@@ -3,7 +3,10 @@ from dataclasses import replace
 
 import pytest
 
-from benchduet.config import Command
+from benchduet.affected.record import reach_of_both
+from benchduet.affected.selection import untouched
+from benchduet.config import Command, Settings
+from benchduet.git import Repository
 from benchduet.sides.environments.dependency_diff import same_to_a_run
 from benchduet.sides.environments.interpreters import inspect_python
 from projects import Project
@@ -18,6 +21,7 @@ FILES = {
     "tests/test_unit.py": "def test_unit():\n    assert 1\n",
     "lib/__init__.py": "from lib.sums import add\n\n__all__ = ['add']\n",
     "lib/table.csv": "1,2\n",
+    "lib/notes.md": "Notes\n",
     "lib/optional.py": "def spare():\n    return 1\n",
     "lib/noisy.py": "import sys\nsys.setswitchinterval(1)\n",
     "lib/sums.py": '''
@@ -245,6 +249,10 @@ def test_only_the_benchmarks_that_can_see_a_change_are_measured(library, change)
     data=("lib/table.csv", "2", "3"),
     prose_that_is_read=("corpus/words.md", "two", "three"),
     new_file_beside_one_read=("corpus/more.md", "", "three"),
+    new_template=("lib/templates/mail/receipt.md", "", "Thanks"),
+    new_picture_in_the_package=("lib/icons/new.png", "", "x"),
+    new_file_below_one_read=("corpus/more/README.md", "", "three"),
+    new_module_that_nothing_imports=("lib/plugins/extra.py", "", "N = 1"),
     dependency=("requirements.txt", "numpy", "numpy<2"),
     settings=("pyproject.toml", "", "[tool.benchduet]"),
     build_script=("setup.py", "", "import setuptools"),
@@ -279,6 +287,47 @@ def test_a_deleted_module_selects_its_users(library):
     project, run = library
     project.write({SHAPES: None})
     assert "area" in measured(select(project, [run]), run)
+
+
+@pytest.mark.parametrize("path", ["lib/optional.py", "lib/notes.md"])
+def test_removing_a_file_that_was_never_opened_measures_everything(library, path):
+    project, run = library
+    project.write({path: None})
+    assert measured(select(project, [run]), run) == ALL
+
+
+@pytest.mark.parametrize("path", ["docs/guide.md", "NEWS.rst", "NOTICE"])
+def test_a_new_file_that_the_library_looks_for_outside_its_package_is_measured(project, path):
+    source = "PLACES = 'docs', '*.rst', 'NOTICE'\n"
+    run = small(project, {"lib/work.py": source}, "import lib.work")
+    edit(project, path, "", "Words")
+    assert measured(select(project, [run]), run) == {"other"}
+
+
+@cases(
+    prose=("README.md", "", "More.", ALL),
+    function=(SUMS, "a + b", "b + a", ALL - {"add"}),
+    constant=(SUMS, "SIZE = 10", "SIZE = 11", set()),
+    data=("lib/table.csv", "2", "3", set()),
+    module_that_only_the_head_imports=(SUMS, "", "import lib.noisy", set()),
+)
+def test_rows_are_untouched_by_the_traces_of_both_sides(library, change):
+    project, run = library
+    edit(project, *change[:3])
+    assert untouched_rows(project, run, record(project)) == change[3]
+
+
+def test_a_row_that_one_side_doubts_or_did_not_trace_is_never_untouched(library):
+    project, run = library
+    rows = {id: ran for id, ran in run.reach.rows.items() if id != "test_area"}
+    head = replace(run.reach, rows=rows, doubts={"test_add": "a thread"})
+    assert untouched_rows(project, run, head) == ALL - {"add", "area"}
+
+
+def untouched_rows(project, run, head):
+    reach = reach_of_both(run.reach, head)
+    ids = untouched(Repository(project.root), run.commit, None, reach, Settings(), ["bench"])
+    return {id.removeprefix("test_") for id in ids}
 
 
 def test_files_that_the_settings_name_count(library):

@@ -68,12 +68,19 @@ def assess(
                 spread.file(path)
                 name = PurePosixPath(path).name
                 spread.rows.update(id for id in reach.rows if f"/{name}::" in f"/{id}")
-            if path in before.loaded:
-                edits.changed(path)
-            elif before.text(path) is None and is_tests:
+            if before.text(path) is None and is_tests:
                 edits.load(path)
             elif before.text(path) is None:
                 edits.appeared(path)
+            if path in before.loaded:
+                edits.changed(path)
+            else:
+                spread.file(path)  # A record of both sides shows who runs it on the head.
+        imported = before.loaded | edits.newly_loaded
+        for path in changed:
+            added_or_removed = (before.text(path) is None) != (after.text(path) is None)
+            if added_or_removed and not (path.endswith(".py") and path in imported):
+                places.check_listing(path)
     except Everything as reason:
         return Impact(everything=str(reason), code=True, suite=True)
     except RecursionError:

@@ -69,6 +69,9 @@ class Differences:
         for piece in before:
             if piece.kind is Form.FUNCTION:
                 self._spread.edited(path, piece)
+        for piece in after:
+            if piece.kind is Form.FUNCTION:
+                self._spread.function(path, piece)
 
         only_functions = all(piece.kind is Form.FUNCTION for piece in (*before, *after))
         decorators = [

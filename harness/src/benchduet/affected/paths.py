@@ -87,6 +87,20 @@ class Places:
         if not self._is_other_program(path):
             raise Everything(f"`{path}` changed, which may be data, a dependency or a setting")
 
+    def check_listing(self, path: str) -> None:
+        """For a file that was added or removed, and that no import accounts for.
+
+        Code can notice such a file without opening it, by listing a folder or asking whether it
+        exists, and no trace shows that. So this raises `Everything` if the file shares a top
+        folder with one that the suite used, or if loaded code names it.
+        """
+        if is_test_module(path) or self._is_ours(path):
+            return
+        used = {_top(other) for other in self._sources.loaded if "/" in other}
+        is_data = not path.endswith(".py")
+        if _top(path) in used or (is_data and self._named(path, self._sources.python, globs=True)):
+            raise Everything(f"`{path}` was added or removed, where code may look for files")
+
     def check_build(self, path: str) -> None:
         """Raises `Everything` if a Python file may act otherwise than by being imported."""
         name = module_name(path)
@@ -140,11 +154,15 @@ class Places:
         dotted = path.removesuffix(".py").replace("/", ".")
         return any(word.strip("./") and (_within(path, word) or word == dotted) for word in words)
 
-    def _named(self, path: str, files: Sequence[str], *, folders: bool = True) -> bool:
+    def _named(
+        self, path: str, files: Sequence[str], *, folders: bool = True, globs: bool = False
+    ) -> bool:
         """Whether a string in one of the files could be part of this path, or its module's name."""
         file = PurePosixPath(path)
         dotted = path.removesuffix(".py").replace("/", ".")
         words = {file.name, dotted, *([_top(path)] if folders else [])}
+        if globs and file.suffix and _top(path) == path:
+            words.add(f"*{file.suffix}")
         if _top(path) in self._tops and _top(path) != path:
             words.discard(_top(path))
         holders = {other for word in words for other in self._sources.containing(word, files)}

@@ -1,8 +1,9 @@
 """Turns what the head's recorder saw into the report's record of reach."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from benchduet.model import Reach
+from benchduet.model import Reach, merge_reach
 from benchduet.worker.messages import Trace
 
 
@@ -30,4 +31,21 @@ def build_reach(
         files=tuple(sorted(files)),
         imports=imports,
         fingerprint=fingerprint,
+    )
+
+
+def reach_of_both(base: Reach, head: Reach) -> Reach:
+    """What the rows that both sides traced ran on either, with either side's doubts.
+
+    Its Python files are the base's alone, so that a module which only the head imports is still
+    seen to be newly imported.
+    """
+    both = merge_reach([base, replace(head, fingerprint=base.fingerprint)])
+    assert both
+    data = (path for path in head.files if not path.endswith(".py"))
+    return replace(
+        both,
+        rows={id: ran for id, ran in both.rows.items() if id in base.rows and id in head.rows},
+        doubts=base.doubts | head.doubts,
+        files=tuple(sorted({*base.files, *data})),
     )

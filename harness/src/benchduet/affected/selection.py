@@ -70,8 +70,7 @@ def find_affected(
             elif id not in change.rows:
                 skipped[id] = NoteCode.UNAFFECTED(commit=commit)
 
-    # Nothing records what a command reads.
-    skipped = {id: why for id, why in skipped.items() if "pyproject.toml::" not in id}
+    skipped = {id: why for id, why in skipped.items() if not _is_command(id)}
     nothing, notices = nothing and not settings.command, []
     if nothing:
         notices.append("The change touches no code or data that the benchmarks use.")
@@ -82,6 +81,32 @@ def find_affected(
             f"reach them{cause}. Store a run of the base with `benchduet history add`."
         )
     return Selection(nothing=nothing, known=tuple(known), skipped=skipped, notices=tuple(notices))
+
+
+def untouched(
+    repository: Repository,
+    base: str,
+    head: str | None,
+    reach: Reach,
+    settings: Settings,
+    suite_paths: Sequence[str],
+    same_manifest: Alike = operator.eq,
+) -> frozenset[str]:
+    """The rows that surely run and read nothing that the diff touches.
+
+    `reach` is from this very run, as `reach_of_both` makes it. `head` is `None` for the working
+    tree.
+    """
+    change = assess(repository, base, head, reach, settings, suite_paths, same_manifest)
+    if change.everything:
+        return frozenset()
+    sure = reach.rows.keys() - reach.doubts.keys() - change.rows
+    return frozenset(id for id in sure if not _is_command(id))
+
+
+def _is_command(id: str) -> bool:
+    """Nothing records what a command reads."""
+    return "pyproject.toml::" in id
 
 
 def _everything(reason: str) -> Selection:
