@@ -14,7 +14,7 @@ from benchduet.measure.workers.remote import Worker, await_replies
 from benchduet.sides.budget import Budget
 from benchduet.sides.processes import MARKER
 from benchduet.worker.messages import Ready, Slice, TimeRounds
-from benchduet.worker.profiling.holding import HOLDS, TRACER
+from benchduet.worker.profiling.sampler_wait import TRACER, WAITS
 
 _RATE = 400  # A sample stops the worker for about a millisecond.
 _MOST_SAMPLES = 1000
@@ -71,15 +71,15 @@ def watch(
             if time.monotonic() > began + _LONGEST_ATTACH:
                 raise NotSampled(f"py-spy did not attach within {_LONGEST_ATTACH:g} s.")
             time.sleep(_POLL)
-        (folder / HOLDS).touch()
-        cleaning.callback((folder / HOLDS).unlink)
+        (folder / WAITS).touch()
+        cleaning.callback((folder / WAITS).unlink)
         time.sleep(2 * _POLL)  # Each thread is first seen at rest.
         end = min(time.monotonic() + seconds, began + most)
         last = max(began + most, time.monotonic() + _SLOWED * max(rounds.values()) + _HELD)
         _call(workers, ready, seen, end, min(last, time.monotonic() + budget.left()))
         for spy in spies.values():
             spy.interrupt()
-        lines = (line.split() for line in (folder / HOLDS).read_text().splitlines())
+        lines = (line.split() for line in (folder / WAITS).read_text().splitlines())
         holds = {int(pid): (float(start), float(stop)) for pid, start, stop in lines}
         try:
             for role, spy in spies.items():

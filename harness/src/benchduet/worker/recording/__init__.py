@@ -1,1 +1,1 @@
-"""Records what each benchmark runs, for `--affected`."""
+"""Records what each benchmark runs, to tell which benchmarks a change can reach."""

@@ -15,7 +15,7 @@ _MODULE = "<module>"
 SEES_EVERY_THREAD = _MONITORING is not None
 
 
-def watch_calls(is_ours: Callable[[str], object]) -> _Monitored | _Profiled:
+def call_tracer(is_ours: Callable[[str], object]) -> _Monitored | _Profiled:
     """`is_ours` is given a file's name. `start` and `stop` say whether all could be seen."""
     return _Monitored(is_ours) if _MONITORING else _Profiled(is_ours)
 

@@ -18,55 +18,60 @@ from ..messages import Trace
 from ..origins import file_of
 from ..profiling.places import qualified_name
 from ..redirecting import FOLLOW
-from .calls import SEES_EVERY_THREAD, watch_calls
-from .escapes import PROCESS, THREAD, Escapes
-from .following import follow_process, follow_threads, take_followed
-from .traced import Tracing
+from .calls import SEES_EVERY_THREAD, call_tracer
+from .child_tracing import take_child_traces, trace_process, trace_threads
+from .dynamo import DynamoHooks
+from .untraced import PROCESS, THREAD, UntracedWork
 
 _DISPLACED = "another profiler ran during it"
-_UNTRACED = "this version of torch does not show what it compiled"
+_COMPILED_UNSEEN = "this version of torch does not show what it compiled"
 _SCRIPTED = "TorchScript compiled a module for it, from source"
 
 
 class Recorder:
-    def __init__(self, root: str, escapes: Escapes | None = None) -> None:
+    def __init__(self, root: str, untraced: UntracedWork | None = None) -> None:
         self._root = Path(root).resolve()
         self._paths: dict[str, str | None] = {}
         self._modules: set[str] = set()
         self._run: set[str] = set()
-        self._calls = watch_calls(self._relative)
+        self._calls = call_tracer(self._relative)
         self._thread = threading.get_ident()
-        self._on = self._backward_elsewhere = False
+        self._on = False
+        self._backward_in_other_thread = False
         self._sharing = 0
-        self._followed: str | None = None
+        self._child_folder: str | None = None
         self._seen = Trace()
-        self._escapes = escapes or Escapes()
-        self._escapes.is_ours = self._relative
-        self._tracing = Tracing(self._paused)
+        self._untraced = untraced or UntracedWork()
+        self._untraced.is_ours = self._relative
+        self._dynamo = DynamoHooks(self._paused)
         if hasattr(os, "register_at_fork"):
             # A child forked during set-up would stay profiled while it is timed.
             os.register_at_fork(after_in_child=self.stop)
 
-    def follow(self, folder: str) -> None:
+    def trace_children(self, folder: str) -> None:
         """Has other threads and processes write down what they run, too."""
         root = f"{self._root}{os.sep}"
-        self._followed, self._escapes.followed = folder, []
+        self._child_folder = folder
+        self._untraced.traced_children = []
         os.environ[FOLLOW] = folder
-        follow_threads(root, folder)
-        os.register_at_fork(after_in_child=lambda: follow_process(root, folder))
+        trace_threads(root, folder)
+        os.register_at_fork(after_in_child=lambda: trace_process(root, folder))
 
-    def _take_followed(self, folder: str) -> None:
+    follow = trace_children
+
+    def _take_child_traces(self, folder: str) -> None:
         began = set()
-        for pid, kind, value in take_followed(folder):
+        for pid, kind, value in take_child_traces(folder):
             began.add(pid)
             if kind == "ran":
                 self._seen.functions.update(self._names([value]))
             elif kind == "opened":
-                self._escapes.opened.add(value)
+                self._untraced.opened.add(value)
             elif kind == "unseen":
                 self._seen.doubts.add(PROCESS)
         self._note_opened()
-        started, self._escapes.followed = self._escapes.followed or [], []
+        started = self._untraced.traced_children or []
+        self._untraced.traced_children = []
         # Such as another program, or a Python that skipped `site`.
         if any(isinstance(it, Popen) and getattr(it, "pid", None) not in began for it in started):
             self._seen.doubts.add(PROCESS)
@@ -74,43 +79,44 @@ class Recorder:
     def start(self) -> None:
         if self._on:
             return
-        self._tracing.attach()
+        self._dynamo.attach()
         # Only where nothing is timed: a warm-up must warm the threads that will do the work.
-        if not (SEES_EVERY_THREAD or (self._followed and cuda.keep_backward_here())):
-            self._backward_elsewhere = True
-        self._on = self._escapes.watching = True
+        if not (SEES_EVERY_THREAD or (self._child_folder and cuda.keep_backward_here())):
+            self._backward_in_other_thread = True
+        self._on = self._untraced.active = True
         if not self._calls.start():
-            self._escapes.doubts.add(_DISPLACED)
+            self._untraced.doubts.add(_DISPLACED)
 
     def stop(self) -> None:
         if not self._on:
             return
-        self._on = self._escapes.watching = False
+        self._on = self._untraced.active = False
         if not self._calls.stop():
-            self._escapes.doubts.add(_DISPLACED)
+            self._untraced.doubts.add(_DISPLACED)
 
     @contextmanager
     def shared(self) -> Iterator[None]:
         """What runs inside counts for every benchmark, since later ones reuse its result."""
-        self._file_away()
+        self._flush()
         self._sharing += 1
         try:
             yield
         finally:
-            self._file_away()
+            self._flush()
             self._sharing -= 1
 
     def take(self) -> Trace:
         """What was seen since the last take."""
-        self._file_away()
+        self._flush()
         with self._paused():
-            if self._followed:
-                self._take_followed(self._followed)
-            seen, self._seen = replace(self._seen, isolated=self._escapes.isolated), Trace()
-            self._escapes.isolated = False
-            seen.doubts.update(self._escapes.lingering())
-            if self._tracing.blind:
-                seen.doubts.add(_UNTRACED)
+            if self._child_folder:
+                self._take_child_traces(self._child_folder)
+            seen = replace(self._seen, isolated=self._untraced.isolated)
+            self._seen = Trace()
+            self._untraced.isolated = False
+            seen.doubts.update(self._untraced.lingering())
+            if self._dynamo.blind:
+                seen.doubts.add(_COMPILED_UNSEEN)
             # Extensions, and modules that were loaded before the recorder was.
             for name in sys.modules.keys() - self._modules:
                 self._modules.add(name)
@@ -131,26 +137,26 @@ class Recorder:
             if resume:
                 self.start()
 
-    def _file_away(self) -> None:
+    def _flush(self) -> None:
         with self._paused():
             executed, imported = self._calls.take()
             if any(code.co_name == "create_script_module" for code in executed):
-                self._escapes.doubts.add(_SCRIPTED)
-            if self._backward_elsewhere and cuda.ran_backward(executed):
-                self._escapes.doubts.add(THREAD)
-            self._backward_elsewhere = False
-            names = self._names(executed + self._tracing.take(executed))
+                self._untraced.doubts.add(_SCRIPTED)
+            if self._backward_in_other_thread and cuda.ran_backward(executed):
+                self._untraced.doubts.add(THREAD)
+            self._backward_in_other_thread = False
+            names = self._names(executed + self._dynamo.take(executed))
             seen = self._seen
             (seen.shared if self._sharing else seen.functions).update(names)
             # Only the first benchmark to import a module runs it, but all that follow depend on it.
             seen.shared.update(self._names(imported))
-            (seen.shared_doubts if self._sharing else seen.doubts).update(self._escapes.doubts)
+            (seen.shared_doubts if self._sharing else seen.doubts).update(self._untraced.doubts)
             self._note_opened()
-            self._escapes.doubts.clear()
-            self._escapes.opened.clear()
+            self._untraced.doubts.clear()
+            self._untraced.opened.clear()
 
     def _note_opened(self) -> None:
-        for path in filter(None, map(self._relative, list(self._escapes.opened))):
+        for path in filter(None, map(self._relative, list(self._untraced.opened))):
             if "__pycache__" not in path:
                 self._seen.files.add(path)
             # Python that is read and never run is data, in which even a comment counts.

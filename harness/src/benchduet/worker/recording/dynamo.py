@@ -16,15 +16,15 @@ _FRAME_COMPILER = ("torch._dynamo.convert_frame", "_compile")
 _GRAPH_COMPILER = ("torch._inductor.compile_fx", "_compile_fx_inner")
 
 
-class Tracing:
+class DynamoHooks:
     """Hooks dynamo once the suite has imported it. `paused` is held around each compilation."""
 
     def __init__(self, paused: Callable[[], AbstractContextManager[None]]) -> None:
         self._paused = paused
         self._waiting: dict[tuple[str, str], Callable[[Any], Any]] = {
-            _TRANSLATOR: self._watch_translator,
-            _FRAME_COMPILER: self._watch_frames,
-            _GRAPH_COMPILER: self._watch_graphs,
+            _TRANSLATOR: self._hook_translator,
+            _FRAME_COMPILER: self._hook_frames,
+            _GRAPH_COMPILER: self._hook_graphs,
         }
         self._fresh: list[CodeType] = []
         self._sources: dict[int, tuple[weakref.ref[CodeType], list[CodeType]]] = {}
@@ -57,7 +57,7 @@ class Tracing:
                 traced += known[1]
         return traced
 
-    def _watch_translator(self, translator: Any) -> Any:
+    def _hook_translator(self, translator: Any) -> Any:
         original = translator.__init__
 
         @functools.wraps(original)
@@ -72,7 +72,7 @@ class Tracing:
         translator.__init__ = begin
         return translator
 
-    def _watch_frames(self, original: Any) -> Any:
+    def _hook_frames(self, original: Any) -> Any:
         @functools.wraps(original)
         def compile_frame(*args: Any, **kwargs: Any) -> Any:
             before = len(self._fresh)
@@ -89,7 +89,7 @@ class Tracing:
 
         return compile_frame
 
-    def _watch_graphs(self, original: Any) -> Any:
+    def _hook_graphs(self, original: Any) -> Any:
         """A backward graph is compiled later than its frame, at the first `backward()`."""
 
         @functools.wraps(original)
