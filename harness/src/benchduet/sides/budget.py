@@ -20,11 +20,15 @@ class Budget:
         self._doing: dict[int, list[str]] = defaultdict(list)
         self._ends: dict[int, float] = {}
         self._lock = threading.Lock()
+        self.cancelled = threading.Event()
+        """While it is set no time is left, so every thread stops where it next waits."""
 
     def spent(self) -> float:
         return time.monotonic() - self._started
 
     def left(self) -> float:
+        if self.cancelled.is_set():
+            return 0.0
         return min(self.seconds, self._ends.get(threading.get_ident(), math.inf)) - self.spent()
 
     @contextmanager
