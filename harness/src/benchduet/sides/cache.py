@@ -1,6 +1,5 @@
 """Folders that outlive a run: built sides, installed sides and compiled code."""
 
-import fcntl
 import hashlib
 import json
 import os
@@ -65,7 +64,7 @@ class Cache:
             self.shrink(self.cap)
 
     @contextmanager
-    def _lock(self, name: str, mode: int) -> Iterator[None]:
+    def _lock(self, name: str, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
         try:
             self._entries.mkdir(parents=True, exist_ok=True)
             file = (self._entries / name).open("a")
@@ -75,14 +74,18 @@ class Cache:
                 "Set BENCHDUET_CACHE to a folder that you can write to."
             ) from error
         with file:
-            fcntl.flock(file, mode)
+            with suppress(ImportError):  # Windows has none, and no runs to keep apart.
+                import fcntl
+
+                mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+                fcntl.flock(file, mode if wait else mode | fcntl.LOCK_NB)
             yield
 
     def use(self, name: str, make: Callable[[Path], bool]) -> Path:
         """The entry, made first if need be. `make` returns whether later runs may reuse it."""
         path = self._entries / name
-        self._held.enter_context(self._lock(f"{name}.use", fcntl.LOCK_SH))
-        with self._lock(f"{name}.make", fcntl.LOCK_EX):
+        self._held.enter_context(self._lock(f"{name}.use", shared=True))
+        with self._lock(f"{name}.make"):
             if not (path / _COMPLETE).exists():
                 shutil.rmtree(path, ignore_errors=True)
                 path.mkdir()
@@ -112,7 +115,7 @@ class Cache:
             if cap and total <= cap and entry.last_used:
                 break
             try:
-                with self._lock(f"{entry.path.name}.use", fcntl.LOCK_EX | fcntl.LOCK_NB):
+                with self._lock(f"{entry.path.name}.use", wait=False):
                     (entry.path / _COMPLETE).unlink(missing_ok=True)
                     shutil.rmtree(entry.path, ignore_errors=True)
                     total -= entry.size
