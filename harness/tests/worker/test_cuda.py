@@ -18,9 +18,7 @@ def card(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", fake_torch)
     monkeypatch.setattr(fake_torch, "cuda", fake_torch.Gpu())
     monkeypatch.delenv("FAKE_CARD_LOG", raising=False)
-    cuda._driver.cache_clear()
-    yield fake_torch.cuda
-    cuda._driver.cache_clear()
+    return fake_torch.cuda
 
 
 def test_without_torch_nothing_imports_it(monkeypatch):
@@ -84,19 +82,10 @@ def test_running_out_of_memory_is_recognised_behind_another_error(card):
     assert not cuda.is_out_of_memory(MemoryError("out of memory"))
 
 
-@pytest.mark.parametrize(("says", "driver"), [("550.54\n550.54", "550.54"), ("It failed", None)])
-def test_the_card_in_use_and_its_driver_are_described(card, tmp_path, monkeypatch, says, driver):
-    program = tmp_path / "nvidia-smi"
-    program.write_text(f"#!/bin/sh\necho '{says}'\n")
-    program.chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    card.launch()
-    assert cuda.describe() == Gpu("Fake Card", driver)
-
-
-def test_a_machine_without_a_card_has_no_description(card, tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", str(tmp_path))
+def test_a_gpu_is_described_once_it_is_in_use(card):
     assert cuda.describe() is None
+    card.launch()
+    assert cuda.describe() == Gpu("Fake Card")
 
 
 def event(name, start, length=1, request=0, device="CPU"):

@@ -1,189 +1,243 @@
-"""Asks `nvidia-smi` whether two sides can use a card, and what else happens to it meanwhile."""
+"""Asks NVIDIA's driver whether two sides can use a GPU, and what else happens to it meanwhile."""
 
 import os
-import subprocess
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import psutil
+import pynvml
 
 from benchduet.errors import BenchduetError
+from benchduet.notices import Notice, remark
 from benchduet.sides.processes import MARKER, children_of, descendants_of
 
-# NVML's bits. The others say that the card is idle, or that someone chose its clocks.
+# The other reasons say that the GPU is idle, or that someone chose its clocks.
 _THROTTLES = {
-    0x04: "its power limit",
-    0x08: "a hardware slowdown",
-    0x60: "heat",
-    0x80: "its power supply",
+    "its power limit": pynvml.nvmlClocksThrottleReasonSwPowerCap,
+    "a hardware slowdown": pynvml.nvmlClocksThrottleReasonHwSlowdown,
+    "heat": pynvml.nvmlClocksThrottleReasonSwThermalSlowdown
+    | pynvml.nvmlClocksThrottleReasonHwThermalSlowdown,
+    "its power supply": pynvml.nvmlClocksThrottleReasonHwPowerBrakeSlowdown,
 }
-_THROTTLE_FIELDS = ("clocks_event_reasons.active", "clocks_throttle_reasons.active")  # 535, older.
-_BUSY_PERCENT = 10
+# The compute modes that keep a second process out, by the names that `nvidia-smi` gives them.
+_CLOSED_MODES = {
+    pynvml.NVML_COMPUTEMODE_PROHIBITED: "Prohibited",
+    pynvml.NVML_COMPUTEMODE_EXCLUSIVE_THREAD: "Exclusive_Thread",
+    pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS: "Exclusive_Process",
+}
+_BUSY_PERCENT = 10  # A lower load may be no more than a display.
 _LOAD_LAGS = 1.0  # The load is a mean over as much as the last second.
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 5.0
-_PATIENCE = 20
+# The seconds between two looks. They double, so that a short run gets several too.
+_FIRST_PAUSE = 0.5
+_LONGEST_PAUSE = 5.0
+_PATIENCE = 20  # The seconds after which a look is given up, as a faulty driver can hang.
 
 
 @dataclass(frozen=True)
 class _Gpu:
-    index: str
+    """One reading. What the driver will not tell is `None`."""
+
+    index: int
     uuid: str
-    name: str
-    mode: str
+    name: str | None
+    mode: int | None
+    load: int | None
+    throttles: int | None
+    clients: frozenset[int]
+    """The processes that have a context on it."""
 
 
 def require_gpu(env: Mapping[str, str]) -> None:
     """Stops a run that would fail in every benchmark."""
     named = _first_named(env)
     if named in ("", "-1", "NoDevFiles"):  # The last is Slurm's.
-        raise BenchduetError("--device cuda: CUDA_VISIBLE_DEVICES hides every card. Unset it.")
-    cards = _cards()
-    if not (cards or _has_driver()):
+        raise BenchduetError("--device cuda: CUDA_VISIBLE_DEVICES hides every GPU. Unset it.")
+    gpus = _read_gpus()
+    if not (gpus or _has_device_files()):
         raise BenchduetError(
-            "--device cuda: this machine has no GPU. Use --device cpu, or a runner with a card; "
+            "--device cuda: this machine has no GPU. Use --device cpu, or a runner with one; "
             "a container needs `--gpus all`."
         )
-    if cards and named and named.isdecimal() and int(named) >= len(cards):
+    if gpus and named and named.isdecimal() and int(named) > gpus[-1].index:
         raise BenchduetError(
-            f"--device cuda: CUDA_VISIBLE_DEVICES names card {named}, and the last is "
-            f"{len(cards) - 1}. Correct it, or unset it."
+            f"--device cuda: CUDA_VISIBLE_DEVICES names GPU {named}, and the last is "
+            f"{gpus[-1].index}. Correct it, or unset it."
         )
-    # Under the Multi-Process Service, both sides work through its one context.
-    served = os.path.exists(f"{env.get('CUDA_MPS_PIPE_DIRECTORY', '/tmp/nvidia-mps')}/control")  # noqa: PTH110
-    closed = ("prohibited",) if served else ("prohibited", "exclusive")
-    first = _first_cards(cards, env)
-    if first and all(card.mode.lower().startswith(closed) for card in first):
+    first = _first_gpus(gpus, env)
+    if first and all(_admits_one_at_most(gpu, env) for gpu in first):
+        gpu = first[0]
         raise BenchduetError(
-            f"--device cuda: the compute mode of card {first[0].index} is {first[0].mode}, and "
+            f"--device cuda: the compute mode of GPU {gpu.index} is {_CLOSED_MODES[gpu.mode]}, and "
             "the two sides are two processes that need it at once. As root, run "
-            f"`nvidia-smi -i {first[0].index} -c DEFAULT`, or name another card in "
+            f"`nvidia-smi -i {gpu.index} -c DEFAULT`, or name another GPU in "
             "CUDA_VISIBLE_DEVICES."
         )
 
 
-@contextmanager
-def watching_gpu(env: Mapping[str, str], notices: list[str]) -> Iterator[None]:
-    """Enter it before any worker starts. On leaving, it adds what disturbed the card."""
-    if not (cards := _cards()):
-        yield
-        return
-    watch, over = CardWatch(cards, env), threading.Event()
-
-    def keep_looking() -> None:
-        pause = _FIRST_PAUSE
-        while not over.wait(pause):
-            watch.look()
-            pause = min(2 * pause, _LONGEST_PAUSE)
-
-    thread = threading.Thread(target=keep_looking, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        over.set()
-        thread.join()
-        notices += watch.notices()
+def driver_version() -> str | None:
+    """One driver serves all of a machine's GPUs."""
+    with suppress(pynvml.NVMLError), _nvml():
+        return str(pynvml.nvmlSystemGetDriverVersion())
+    return None
 
 
-class CardWatch:
-    def __init__(self, cards: list[_Gpu], env: Mapping[str, str]) -> None:
-        first = _first_cards(cards, env)
+class GpuWatch:
+    """Looks at the GPUs now and then, while it is entered. Make it before any worker starts."""
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        gpus = _read_gpus()
+        first = _first_gpus(gpus, env)
         self._default = {first[0].uuid} if len(first) == 1 else set()
         self._used: set[str] = set()
         self._ours: set[int] = set()
-        self._unknown: set[tuple[str, int]] = set()
-        self._unlisted = 0
+        self._strangers: set[tuple[str, int]] = set()
+        self._unlisted_workers = 0
         self._throttles: dict[str, list[int]] = defaultdict(list)
-        self._field = next(filter(_of_cards, _THROTTLE_FIELDS), None)
-        self._shared = _occupied()
+        self._lock = threading.Lock()
+        self._over = threading.Event()
+        self._thread = threading.Thread(target=self._keep_looking, daemon=True)
+        self._shared = _occupied(gpus)
         if self._shared:  # It may be the end of our own last run.
             time.sleep(_LOAD_LAGS)
-            self._shared &= _occupied()
-        self._note_throttles()
+            self._shared &= _occupied(_read_gpus())
+        self._note_throttles(gpus)
+
+    def __enter__(self) -> "GpuWatch":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._over.set()
+        self._thread.join(_PATIENCE)
+
+    def _keep_looking(self) -> None:
+        pause = _FIRST_PAUSE
+        while not self._over.wait(pause):
+            self.look()
+            pause = min(2 * pause, _LONGEST_PAUSE)
 
     def look(self) -> None:
+        workers = _workers()
+        gpus = _read_gpus()
+        with self._lock:
+            self._note_throttles(gpus)
+            self._note_clients({(gpu.uuid, pid) for gpu in gpus for pid in gpu.clients}, workers)
+
+    def _note_throttles(self, gpus: list[_Gpu]) -> None:
+        for gpu in gpus:
+            if gpu.throttles is not None:
+                self._throttles[gpu.uuid].append(gpu.throttles)
+
+    def _note_clients(self, clients: set[tuple[str, int]], workers: set[int]) -> None:
         """A stranger has to be seen twice: once, it may be a worker that is just ending."""
-        self._note_throttles()
-        workers, clients = _workers(), _clients()
         self._ours.update(workers, descendants_of(os.getpid()))
-        self._used |= {card for card, pid in clients if pid in self._ours}
-        unknown = {(card, pid) for card, pid in clients if pid not in self._ours}
-        stayed = unknown & self._unknown
-        for card, pid in stayed:
-            if psutil.pid_exists(pid) or sum(its == card for its, _ in stayed) > self._unlisted:
-                self._shared.add(card)
-        # In a container the driver gives the host's ids, so ours can only be counted.
-        self._unknown, self._unlisted = unknown, len(workers - {pid for _, pid in clients})
+        self._used |= {uuid for uuid, pid in clients if pid in self._ours}
+        strangers = {(uuid, pid) for uuid, pid in clients if pid not in self._ours}
+        stayed = strangers & self._strangers
+        for uuid, pid in stayed:
+            # In a container the driver gives the host's ids, so ours can only be counted.
+            too_many = sum(its == uuid for its, _ in stayed) > self._unlisted_workers
+            if too_many or psutil.pid_exists(pid):
+                self._shared.add(uuid)
+        self._strangers = strangers
+        self._unlisted_workers = len(workers - {pid for _, pid in clients})
 
-    def _note_throttles(self) -> None:
-        for card, mask in _of_cards(self._field).items() if self._field else ():
-            with suppress(ValueError):  # `[N/A]`
-                self._throttles[card].append(int(mask, 16))
-
-    def notices(self) -> list[str]:
-        """About the cards that the workers were seen on, or else the one that CUDA picks."""
-        cards, found = self._used or self._default, []
-        masks = [mask for card in cards for mask in self._throttles[card]]
-        if causes := [why for bits, why in _THROTTLES.items() if any(it & bits for it in masks)]:
-            count = sum(bool(mask & sum(_THROTTLES)) for mask in masks)
+    def notices(self) -> list[Notice]:
+        """About the GPUs that the workers were seen on so far, or else the one that CUDA picks."""
+        with self._lock:
+            uuids = self._used or self._default
+            masks = [mask for uuid in uuids for mask in self._throttles[uuid]]
+            shared = uuids & self._shared
+        found = []
+        if causes := [why for why, bits in _THROTTLES.items() if any(it & bits for it in masks)]:
+            count = sum(bool(mask & sum(_THROTTLES.values())) for mask in masks)
             found.append(
-                f"The card was throttled by {' and '.join(causes)} in {count} of {len(masks)} "
+                f"The GPU was throttled by {' and '.join(causes)} in {count} of {len(masks)} "
                 "readings. Both sides ran under that, but their times may be longer and noisier "
                 "than usual."
             )
-        if cards & self._shared:
+        if shared:
             found.append(
-                "Another process used the card during this run, which can slow and disturb both "
-                "sides. Give the run a card of its own."
+                "Another process used the GPU during this run, which can slow and disturb both "
+                "sides. Give the run a GPU of its own."
             )
-        return found
+        return [remark(text) for text in found]
 
 
-def _smi(*arguments: str) -> str:
-    """Nothing, if it is missing, fails, or does not know a field."""
-    with suppress(OSError, subprocess.SubprocessError):
-        return subprocess.check_output(
-            ["nvidia-smi", *arguments],
-            stderr=subprocess.DEVNULL,
-            timeout=_PATIENCE,
-            errors="replace",
-        )
-    return ""
+@contextmanager
+def watching_gpu(env: Mapping[str, str], notices: list[str]) -> Iterator[None]:
+    with GpuWatch(env) as watch:
+        try:
+            yield
+        finally:
+            notices += [it.text for it in watch.notices()]
 
 
-def _query(subject: str, *fields: str) -> list[list[str]]:
-    text = _smi(f"--query-{subject}={','.join(fields)}", "--format=csv,noheader,nounits")
-    rows = (line.split(",", len(fields) - 1) for line in text.splitlines())
-    return [[cell.strip() for cell in row] for row in rows if len(row) == len(fields)]
+@contextmanager
+def _nvml() -> Iterator[None]:
+    pynvml.nvmlInit()
+    try:
+        yield
+    finally:
+        pynvml.nvmlShutdown()
 
 
-def _cards() -> list[_Gpu]:
-    rows = _query("gpu", "index", "uuid", "compute_mode", "name")
-    return [_Gpu(index, uuid, name, mode) for index, uuid, mode, name in rows]
+def _ask(query: Callable[[Any], Any], subject: object) -> Any:
+    """`None` where this GPU, its driver or our rights do not allow the query."""
+    with suppress(pynvml.NVMLError):
+        return query(subject)
+    return None
 
 
-def _of_cards(field: str) -> dict[str, str]:
-    return {uuid: value for uuid, value in _query("gpu", "uuid", field)}  # noqa: C416
+def _read_gpus() -> list[_Gpu]:
+    """None without NVIDIA's driver."""
+    gpus = []
+    with suppress(pynvml.NVMLError), _nvml():
+        for index in range(pynvml.nvmlDeviceGetCount()):
+            with suppress(pynvml.NVMLError):  # A job may be denied some of a machine's GPUs.
+                gpus.append(_read_gpu(index))
+    return gpus
 
 
-def _clients() -> list[tuple[str, int]]:
-    """Each process that has a context, with its card. Their names stay out of the report."""
-    rows = _query("compute-apps", "gpu_uuid", "pid", "process_name")
-    return [
-        (card, int(pid)) for card, pid, name in rows if pid.isdecimal() and "mps-server" not in name
-    ]
+def _read_gpu(index: int) -> _Gpu:
+    handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+    rates = _ask(pynvml.nvmlDeviceGetUtilizationRates, handle)
+    throttles = _ask(pynvml.nvmlDeviceGetCurrentClocksEventReasons, handle)
+    if throttles is None:  # Drivers before 535 know it only by this name.
+        throttles = _ask(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons, handle)
+    processes = _ask(pynvml.nvmlDeviceGetComputeRunningProcesses, handle) or ()
+    return _Gpu(
+        index=index,
+        uuid=pynvml.nvmlDeviceGetUUID(handle),
+        name=_ask(pynvml.nvmlDeviceGetName, handle),
+        mode=_ask(pynvml.nvmlDeviceGetComputeMode, handle),
+        load=rates.gpu if rates else None,
+        throttles=throttles,
+        clients=frozenset(it.pid for it in processes if not _is_mps_server(it.pid)),
+    )
 
 
-def _occupied() -> set[str]:
+def _is_mps_server(pid: int) -> bool:
+    return "mps-server" in (_ask(pynvml.nvmlSystemGetProcessName, pid) or "")
+
+
+def _admits_one_at_most(gpu: _Gpu, env: Mapping[str, str]) -> bool:
+    if gpu.mode == pynvml.NVML_COMPUTEMODE_PROHIBITED:
+        return True
+    # Under the Multi-Process Service, both sides work through its one context.
+    control = Path(env.get("CUDA_MPS_PIPE_DIRECTORY", "/tmp/nvidia-mps"), "control")
+    return gpu.mode in _CLOSED_MODES and not os.path.exists(control)  # noqa: PTH110
+
+
+def _occupied(gpus: list[_Gpu]) -> set[str]:
     """A container may be shown no process of another, but it is shown their load."""
-    loads = _of_cards("utilization.gpu").items()
-    busy = {card for card, load in loads if load.isdecimal() and int(load) >= _BUSY_PERCENT}
-    return busy | {card for card, _ in _clients()}
+    return {gpu.uuid for gpu in gpus if gpu.clients or (gpu.load or 0) >= _BUSY_PERCENT}
 
 
 def _workers() -> set[int]:
@@ -196,11 +250,9 @@ def _workers() -> set[int]:
     return found
 
 
-def _has_driver() -> bool:
+def _has_device_files() -> bool:
     """`/dev/kfd` is AMD's, which torch also calls `cuda`."""
-    return (
-        "GPU" in _smi("-L") or any(Path("/dev").glob("nvidia[0-9]*")) or Path("/dev/kfd").exists()
-    )
+    return any(Path("/dev").glob("nvidia[0-9]*")) or Path("/dev/kfd").exists()
 
 
 def _first_named(env: Mapping[str, str]) -> str | None:
@@ -208,10 +260,10 @@ def _first_named(env: Mapping[str, str]) -> str | None:
     return None if visible is None else visible.partition(",")[0].strip()
 
 
-def _first_cards(cards: list[_Gpu], env: Mapping[str, str]) -> list[_Gpu]:
-    """Those that `cuda:0` may be. CUDA puts faster cards first, and `nvidia-smi` goes by slot."""
+def _first_gpus(gpus: list[_Gpu], env: Mapping[str, str]) -> list[_Gpu]:
+    """Those that `cuda:0` may be. CUDA puts faster ones first, and the driver goes by bus."""
     named = _first_named(env) or "0"
     if not named.isdecimal():
-        return [card for card in cards if card.uuid.startswith(named)]
-    alike = len({card.name for card in cards}) == 1 or env.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID"
-    return cards[int(named) :][:1] if alike else cards
+        return [gpu for gpu in gpus if gpu.uuid.startswith(named)]
+    alike = len({gpu.name for gpu in gpus}) == 1 or env.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID"
+    return gpus[int(named) :][:1] if alike else gpus

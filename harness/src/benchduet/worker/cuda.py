@@ -5,9 +5,7 @@ from __future__ import annotations
 import gc
 import inspect
 import re
-import subprocess
 import sys
-from functools import cache
 from types import CodeType
 from typing import Callable
 
@@ -108,22 +106,11 @@ def _is_torch_error(error: BaseException) -> bool:
 
 
 def describe() -> Gpu | None:
-    """The card in use, and its driver."""
+    """The GPU in use."""
     if not in_use():
         return None
     try:
         name = sys.modules["torch"].cuda.get_device_name(next(iter(devices()), None))
     except RuntimeError:  # Any call may repeat the error of a kernel that failed.
         return None
-    return Gpu(name, _driver())  # One driver serves all of a machine's cards.
-
-
-@cache
-def _driver() -> str | None:
-    command = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
-    try:
-        text = subprocess.run(command, capture_output=True, text=True, timeout=20).stdout
-    except (OSError, subprocess.SubprocessError):
-        return None
-    found = re.match(r"[\d.]+$", text, re.MULTILINE)
-    return found[0] if found else None
+    return Gpu(name)

@@ -239,7 +239,6 @@ class Observed:
 @dataclass(frozen=True)
 class Gpu:
     name: str | None = None
-    driver: str | None = None
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-import fake_smi
+import fake_nvml
 import fake_torch
 from projects import Project
 
@@ -57,8 +57,8 @@ def run(tmp_path_factory):
     )
     project.commit({"lib.py": LIBRARY.format(size=1 << 41, seconds=0.05)})
     log = folder / "card.log"
-    hot = fake_smi.card(**{"clocks_throttle_reasons.active": "0x0000000000000020"})
-    env = fake_smi.install(folder, [hot], [fake_smi.client(1)]) | {"FAKE_CARD_LOG": str(log)}
+    hot = fake_nvml.gpu(CurrentClocksThrottleReasons=0x20)
+    env = fake_nvml.install(folder, [hot], [fake_nvml.client(1)]) | {"FAKE_CARD_LOG": str(log)}
     options = "--base", "HEAD^", "--device", "cuda", "--threshold", "200"
     report = project.run("test_card.py", *options, env=env)
     return report, [line.split() for line in log.read_text().splitlines()]
@@ -91,9 +91,7 @@ def test_running_out_of_memory_costs_one_row(run):
     rows = run[0]["rows"]
     lost = [name for name, row in rows.items() if row["ratio"] is None]
     assert lost == ["test_too_large", "test_failed_kernel"]
-    notes = " ".join(rows["test_too_large"]["notes"])
-    assert "share" in notes
-    assert "card" in notes
+    assert "shared_card" in rows["test_too_large"]["note_codes"]
 
 
 def test_a_failed_kernel_is_quoted_and_a_fresh_worker_goes_on(run):
@@ -118,7 +116,7 @@ def test_a_hook_on_the_cards_own_thread_is_recorded(run):
 def test_the_card_and_what_disturbed_it_are_recorded(run):
     machine, said = run[0]["head"]["machine"], " ".join(run[0]["notices"])
     assert (machine["gpu"], machine["gpu_driver"]) == ("Fake Card", "550.54")
-    assert "throttled by heat" in said and "Another process used the card" in said
+    assert "throttled by heat" in said and "Another process used the GPU" in said
 
 
 def test_cached_memory_is_given_back(run):
