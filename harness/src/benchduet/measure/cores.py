@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-_MOST = 8
+_MOST = 8  # More pairs than this compete for memory bandwidth and for the runner.
 # Cores that are really apart stay under this, noise and all. Shared or rationed ones do not.
 _MOST_SLOWER = 1.4
 _WORK = """
@@ -53,7 +53,7 @@ def _seconds_on(cores: list[int]) -> float:
 
 
 def quiet_cores(jobs: int | None) -> list[int]:
-    """The cores for the lanes. `jobs` fixes their number, and spares the calibration."""
+    """The cores for the slots. `jobs` fixes their number, and spares the calibration."""
     cores = _physical_cores()
     if jobs:
         return list(dict.fromkeys([*cores, *allowed_cores()]))[:jobs]

@@ -1,25 +1,31 @@
-"""Gives each of some benchmarks a trial, in as many pairs at once as the machine allows."""
+"""Gives each of some benchmarks a trial, in as many pairs at once as the machine allows.
 
-import math
+A slot is a core on which pairs run, one after another.
+"""
+
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 
-import psutil
-
+from benchduet.config import Settings
 from benchduet.measure.case import Case
 from benchduet.measure.cores import allowed_cores, quiet_cores
+from benchduet.measure.machine import available_memory, memory_held_by
 from benchduet.measure.work_queue import WorkQueue
 from benchduet.measure.workers.pair import ROLES, Pair
 
-# Another lane has to start its own pair, so it needs so many times that in work.
+# Another slot has to start a pair of its own. So each running slot must have this many starts'
+# worth of work waiting, and at least this many seconds.
 _WORK_PER_START = 2
 _LEAST_WORK = 1.5
+# The seconds of waiting work from which it pays to find out how many cores are quiet.
 _LEAST_TO_CALIBRATE = 6
+# Later benchmarks may hold this many times the memory that the first pair holds now.
 _MEMORY_MARGIN = 3
-_FORKS_PER_PARENT = 11
+# Forks share their server's hash seed and addresses, so it is replaced this often.
+_ROUNDS_PER_FORK_SERVER = 11
+# Until a fork has been timed, it is taken to cost this share of a fresh start.
 _FORK_SHARE = 0.2
 
 
@@ -31,130 +37,182 @@ class Round:
     cost: Callable[[Case], float]
     record: bool = False
     roles: Sequence[str] = ROLES
+    interrupt: Callable[[], bool] | None = None
+    """Asked after each visit, on its slot's thread. Once it is true, no slot takes another case."""
 
 
-def _kind(case: Case) -> tuple[bool, bool]:
+def may_run_several(settings: Settings, device: str) -> bool:
+    """Whether pairs may run at once. On a GPU they would time each other's work."""
+    if device != "cpu":
+        return False
+    if settings.jobs:
+        return settings.jobs > 1
+    # Unasked, only where each pair keeps to a core of its own.
+    return settings.pin and (settings.threads or 1) == 1
+
+
+class _Batch:
+    """The cases of a round that can share their workers, and the slots that work on them."""
+
+    def __init__(self, round: Round, cases: Sequence[Case], first: Pair, forking: bool) -> None:
+        self.round = round
+        self.queue = WorkQueue(cases)
+        self.files = {case.item.file for case in cases}
+        self.pairs = [first]
+        self.forking = forking
+
+    def seconds_waiting(self) -> float:
+        return sum(map(self.round.cost, self.queue.left()))
+
+
+def _needs(case: Case) -> tuple[bool, bool]:
+    """Whether its workers must start afresh, and whether it must run alone."""
     return case.traits.fresh, case.traits.fresh or case.traits.alone
 
 
 class Slots:
-    """The first lane is the calling thread's. It adds others while there is work for them."""
+    """The first slot is the calling thread's. It adds others while there is work for them."""
 
     def __init__(self, first: Pair) -> None:
-        self.first, self._launcher = first, first.launcher
-        self._forked_rounds = 0
-        self._forking = self._has_forked = False
+        self.first = first
         self.start_seconds = first.start_seconds
-        settings = self._launcher.settings
-        single = (settings.threads or 1) == 1 and self._launcher.scope.device == "cpu"
-        self._possible = settings.pin and single and len(allowed_cores()) > 1
-
-    @cached_property
-    def _cores(self) -> list[int]:
-        return quiet_cores(self._launcher.settings.jobs)
+        self._launcher = first.launcher
+        self._jobs = first.launcher.settings.jobs
+        self._cores: list[int] = []
+        """Empty until a second slot is first wanted."""
+        self._forked_rounds = 0
+        self._has_forked = False
+        self._interrupted = threading.Event()
+        allowed = may_run_several(first.launcher.settings, first.launcher.scope.device)
+        self._may_run_several = allowed and len(allowed_cores()) > 1
 
     @property
     def width(self) -> int:
         """How many there can be, as far as is known."""
-        return len(vars(self).get("_cores", [0]))
+        return len(self._cores) or 1
 
     @property
     def next_start(self) -> float:
         """About how long the next pair takes to start."""
-        first_fork = self._launcher.parent.usable and not self._has_forked
+        first_fork = self._launcher.fork_server.usable and not self._has_forked
         return self.start_seconds * (_FORK_SHARE if first_fork else 1)
 
     def run(self, round: Round) -> None:
-        """If the first lane's pair is running, it is used. None is left running."""
-        for kind in sorted({_kind(case) for case in round.cases}):
-            fresh, alone = kind
-            queue = WorkQueue(case for case in round.cases if _kind(case) == kind)
-            self._forking = not (fresh or self.first.workers) and self._parent_is_ready()
-            self._drain(queue, round, widen=self._possible and not alone)
+        """If the first slot's pair is running, it is used. None is left running."""
+        self._interrupted.clear()
+        for needs in sorted(set(map(_needs, round.cases))):
+            fresh, alone = needs
+            cases = [case for case in round.cases if _needs(case) == needs]
+            forking = not (fresh or self.first.workers) and self._await_fork_server()
+            batch = _Batch(round, cases, self.first, forking)
+            if self._may_run_several and not alone:
+                self._work_in_parallel(batch)
+            else:
+                self._work(self.first, batch)
             self.first.stop()
+            if self._interrupted.is_set():
+                return
 
     def prepare_forks(self) -> None:
-        """On a spare core, while the first lane measures."""
+        """On a spare core, while the first slot measures."""
         if len(allowed_cores()) > 1:
-            self._launcher.parent.poll()
+            self._launcher.fork_server.poll()
 
-    def _parent_is_ready(self) -> bool:
+    def _await_fork_server(self) -> bool:
+        """Whether it can fork."""
         self._forked_rounds += 1
-        if self._forked_rounds % _FORKS_PER_PARENT == 0:
-            self._launcher.renew_parent()
+        if self._forked_rounds % _ROUNDS_PER_FORK_SERVER == 0:
+            self._launcher.renew_fork_server()
         with self.first.budget.spending("start"):
-            return self._launcher.parent.ready(self.first.budget)
+            return self._launcher.fork_server.ready(self.first.budget)
 
-    def _drain(self, queue: WorkQueue, round: Round, widen: bool) -> None:
-        first, budget = self.first, self.first.budget
+    def _work(self, pair: Pair, batch: _Batch, between: Callable[[], None] = lambda: None) -> None:
+        round = batch.round
+        while batch.queue.left():
+            between()
+            if not pair.workers:
+                self._start(pair, batch)
+            taken = batch.queue.take(pair.slot)
+            if not taken:  # Another slot took the last, or interrupted the round.
+                return
+            can_go_on = round.visit(pair, *taken)
+            if round.interrupt and round.interrupt():
+                self._interrupted.set()
+                batch.queue.clear()
+            if not can_go_on:
+                pair.stop()
+
+    def _start(self, pair: Pair, batch: _Batch) -> None:
+        round = batch.round
+        pair.start(batch.files, record=round.record, fork=batch.forking, roles=round.roles)
+        self._has_forked |= pair.forked
+        # With no spare core the two sides start in turn, which takes longer but is no more work.
+        self.start_seconds = pair.start_seconds / (2 if pair.crowded else 1)
+
+    def _work_in_parallel(self, batch: _Batch) -> None:
+        first = self.first
         others: list[Future[None]] = []
-        pairs, files = [first], {case.item.file for case in queue.left()}
 
         def add_slots() -> None:
-            for failed in (other for other in others if other.done()):
-                failed.result()
-            while widen and self._wants_another(len(pairs), sum(map(round.cost, queue.left()))):
-                if len(pairs) == 1 and not self._forking:
-                    if not self._launcher.parent.poll():
-                        return
-                    self._forking = self._launcher.parent.usable
-                pairs.append(Pair(self._launcher, len(pairs)))
-                for pair, core in zip(pairs, self._cores, strict=False):
-                    pair.core, pair.crowded = core, 2 * len(pairs) > len(allowed_cores())
-                others.append(threads.submit(self._follow, pairs[-1], queue, round, files))
+            for ended in filter(Future.done, others):
+                ended.result()  # Raises what that slot raised.
+            while self._wants_another(batch) and self._can_start_another(batch):
+                others.append(threads.submit(self._work_and_stop, self._add_pair(batch), batch))
 
-        with ThreadPoolExecutor(len(allowed_cores()) or 1) as threads:
+        with ThreadPoolExecutor(len(allowed_cores())) as threads:
             try:
-                self._work(first, queue, round, files, add_slots)
+                self._work(first, batch, add_slots)
                 for other in others:
                     other.result()
             except BaseException:
-                # The other lanes stop where they next wait, as if the budget had ended.
-                seconds, budget.seconds = budget.seconds, -math.inf
-                threads.shutdown()
-                budget.seconds = seconds
+                self._cancel(threads)
                 raise
             finally:
                 if others:
                     first.stop()
-                    first.core, first.crowded = None, False
+                    first.core = None
+                    first.crowded = False
                     self._launcher.sweep()
 
-    def _wants_another(self, running: int, work: float) -> bool:
-        if work < running * max(_WORK_PER_START * self.next_start, _LEAST_WORK):
-            return False
-        if self.width == 1 and work < _LEAST_TO_CALIBRATE and not self._launcher.settings.jobs:
-            return False
-        if running >= len(self._cores):
-            return False
-        held = 0
-        for worker in self.first.workers.values():
-            with suppress(psutil.Error):
-                held += psutil.Process(worker.pid).memory_info().rss
-        return bool(psutil.virtual_memory().available > _MEMORY_MARGIN * held * running)
-
-    def _follow(self, pair: Pair, queue: WorkQueue, round: Round, files: set[str]) -> None:
+    def _work_and_stop(self, pair: Pair, batch: _Batch) -> None:
         try:
-            self._work(pair, queue, round, files, lambda: None)
+            self._work(pair, batch)
         finally:
             pair.stop()
 
-    def _work(
-        self,
-        pair: Pair,
-        queue: WorkQueue,
-        round: Round,
-        files: set[str],
-        between: Callable[[], None],
-    ) -> None:
-        while queue.left():
-            between()
-            if not pair.workers:
-                pair.start(files, record=round.record, fork=self._forking, roles=round.roles)
-                self._has_forked |= pair.forked
-                # Beside other lanes a start takes longer, but no more work.
-                self.start_seconds = pair.start_seconds / (2 if pair.crowded else 1)
-            if not (taken := queue.take(pair.slot)):  # Another lane took the last.
-                return
-            if not round.visit(pair, *taken):
-                pair.stop()
+    def _cancel(self, threads: ThreadPoolExecutor) -> None:
+        """The other slots stop where they next wait."""
+        budget = self.first.budget
+        seconds, budget.seconds = budget.seconds, float("-inf")
+        try:
+            threads.shutdown()
+        finally:
+            budget.seconds = seconds
+
+    def _wants_another(self, batch: _Batch) -> bool:
+        running = len(batch.pairs)
+        work = batch.seconds_waiting()
+        if work < running * max(_WORK_PER_START * self.next_start, _LEAST_WORK):
+            return False
+        if not self._cores and (self._jobs or work >= _LEAST_TO_CALIBRATE):
+            self._cores = quiet_cores(self._jobs)
+        if running >= self.width:
+            return False
+        held = memory_held_by(worker.pid for worker in self.first.workers.values())
+        return available_memory() > _MEMORY_MARGIN * held * running
+
+    def _can_start_another(self, batch: _Batch) -> bool:
+        """A second slot waits for the fork server, since a fresh start would cost it more."""
+        if len(batch.pairs) > 1 or batch.forking:
+            return True
+        if not self._launcher.fork_server.poll():
+            return False
+        batch.forking = self._launcher.fork_server.usable
+        return True
+
+    def _add_pair(self, batch: _Batch) -> Pair:
+        batch.pairs.append(Pair(self._launcher, len(batch.pairs)))
+        for pair, core in zip(batch.pairs, self._cores, strict=False):
+            pair.core = core
+            pair.crowded = len(ROLES) * len(batch.pairs) > len(allowed_cores())
+        return batch.pairs[-1]

@@ -1,4 +1,4 @@
-"""The benchmarks of a round that no lane has taken yet."""
+"""The benchmarks of a round that no slot has taken yet."""
 
 import threading
 from collections.abc import Iterable
@@ -12,9 +12,9 @@ def _test_of(case: Case) -> str:
 
 
 class WorkQueue:
-    """Variants of a test stay in one lane, since they often share dear set-up, such as compiling.
+    """Variants of a test stay in one slot, since they often share dear set-up, such as compiling.
 
-    A lane that finds only other lanes' tests helps from the far end, so neighbours stay together.
+    A slot that finds only other slots' tests helps from the far end, so neighbours stay together.
     """
 
     def __init__(self, cases: Iterable[Case]) -> None:
@@ -26,8 +26,12 @@ class WorkQueue:
         with self._lock:
             return list(self._cases)
 
+    def clear(self) -> None:
+        with self._lock:
+            self._cases.clear()
+
     def take(self, slot: int) -> tuple[Case, Case | None] | None:
-        """The lane's next benchmark, and the one that it would take after that."""
+        """The slot's next benchmark, and the one that it would take after that."""
         with self._lock:
             if not self._cases:
                 return None

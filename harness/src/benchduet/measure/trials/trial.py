@@ -131,7 +131,8 @@ def _run(
     for role, worker in workers.items():
         done = worker.expect(Done)
         trial.done[role] = replace(done, message=pair.launcher.portable(done.message))
-        pair.launcher.note(role, done.loaded, done.gpu)
+        pair.launcher.discoveries.add_imports(role, done.loaded)
+        pair.launcher.discoveries.gpu = done.gpu or pair.launcher.discoveries.gpu
     trial.tainted |= _left_a_mess(workers.values())
 
 

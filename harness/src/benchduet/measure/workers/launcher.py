@@ -1,4 +1,4 @@
-"""Starts a side's workers, and keeps what they all say of their imports."""
+"""Starts a side's workers, as the settings say."""
 
 import math
 import os
@@ -11,12 +11,12 @@ from pathlib import Path
 
 import benchduet.worker
 from benchduet.config import Settings, parse_duration
-from benchduet.errors import SideError
+from benchduet.measure.workers.discoveries import Discoveries
 from benchduet.measure.workers.fork_server import ForkServer
 from benchduet.measure.workers.remote import PACKAGE, Worker, afresh
 from benchduet.sides.prepare import Preparation, ReadySide
 from benchduet.sides.processes import MARKER, kill_marked
-from benchduet.worker.messages import Gpu, Import, Item, Launch, Loaded, Trace
+from benchduet.worker.messages import Gpu, Item, Launch
 from benchduet.worker.redirecting import FOLLOW, SIDE
 
 # A short --timeout is meant for the benchmarks, not for importing torch.
@@ -35,23 +35,18 @@ def new_seed() -> str:
 
 class Launcher:
     def __init__(self, preparation: Preparation, sides: dict[str, ReadySide]) -> None:
-        self.scope, self.settings, self.suite = (
-            preparation.scope,
-            preparation.settings,
-            preparation.suite,
-        )
-        self.sides, self.budget, self._folder = sides, preparation.budget, preparation.folder
+        self.scope = preparation.scope
+        self.settings = preparation.settings
+        self.suite = preparation.suite
+        self.budget = preparation.budget
+        self.sides = sides
+        self._folder = preparation.folder
         self.timeout = parse_duration(self.settings.timeout, "--timeout")
-        self.imported: dict[str, set[str]] = {role: set() for role in sides}
-        self.gpu = Gpu()
-        self.import_reach: dict[str, list[Trace]] = {role: [] for role in sides}
-        self.own_files: dict[str, set[str]] = {role: set() for role in sides}
-        self.absent: set[str] = set()
-        self.deadly: dict[str, dict[str, str]] = {role: {} for role in sides}
-        """Modules whose import killed or hung a worker, and how."""
-        self.varying: set[tuple[str, int]] = set()
-        """Each benchmark whose id differs from process to process: its test, and its position."""
-        self._imports: dict[str, dict[str, Import]] = {role: {} for role in sides}
+        self.discoveries = found = Discoveries(sides)
+        # Old names, until their callers have switched.
+        self.imported, self.import_reach = found.imported, found.import_traces
+        self.own_files, self.absent = found.own_files, found.absent
+        self.deadly, self.varying = found.deadly, found.varying
         self._code = self._folder / "code"
         source, skip = Path(benchduet.worker.__file__).parent, shutil.ignore_patterns("__pycache__")
         shutil.copytree(source, self._code / PACKAGE, ignore=skip)
@@ -59,23 +54,34 @@ class Launcher:
         (self._folder / "no-tests").mkdir()
         if self.suite.outside:
             self.suite.copy_outside(self._folder / "suite")
-        self.parent = self._new_parent()
+        self.fork_server = self._new_fork_server()
 
-    def _new_parent(self) -> ForkServer:
+    @property
+    def gpu(self) -> Gpu:
+        return self.discoveries.gpu
+
+    @property
+    def parent(self) -> ForkServer:
+        return self.fork_server
+
+    def close(self) -> None:
+        self.fork_server.stop()
+
+    def _new_fork_server(self) -> ForkServer:
         base, head = self.sides.values()
-        env = {**self._environment(head, new_seed(), "parent"), "PYTHONPATH": self._ours(head)}
+        env = self._environment(head, new_seed(), "fork-server") | {"PYTHONPATH": self._ours(head)}
         spawn = afresh(head.python.path, self._code, env)
-        parent = ForkServer(spawn, self._folder / "parent.log", self._imports)
-        # Only Linux forks safely, and a child cannot use a card that its parent has looked at.
+        server = ForkServer(spawn, self._folder / "fork-server.log", self.discoveries.imports)
+        # Only Linux forks safely, and a child cannot use a GPU that its parent has looked at.
         can = sys.platform == "linux" and self.scope.device == "cpu"
-        parent.usable = can and self.settings.fork and base.python == head.python
-        return parent
+        server.usable = can and self.settings.fork and base.python == head.python
+        return server
 
-    def renew_parent(self) -> None:
-        """Its children share its hash seed and its libraries' addresses."""
-        if self.parent.usable:
-            self.parent.stop()
-            self.parent = self._new_parent()
+    def renew_fork_server(self) -> None:
+        """Its forks share its hash seed and its libraries' addresses."""
+        if self.fork_server.usable:
+            self.fork_server.stop()
+            self.fork_server = self._new_fork_server()
 
     def slot_folder(self, slot: int) -> Path:
         """Its processes find it in `MARKER`."""
@@ -143,7 +149,7 @@ class Launcher:
             homes=[str(home) for home in side.homes],
             packages=sorted(side.packages),
             files=None if files is None else sorted(files),
-            deadly=self.deadly[role],
+            deadly=self.discoveries.deadly[role],
             record=(record or follow) and all(it.spec.in_git for it in self.sides.values()),
             follow=str(folder / "followed") if follow else None,
             arguments=[
@@ -164,26 +170,11 @@ class Launcher:
         env, worker = self._environment(side, seed or new_seed(), f"slot-{slot}"), None
         if seed is None:
             with suppress(ChildProcessError):
-                worker = Worker(self.parent.forks(home, env), folder / "log")
+                worker = Worker(self.fork_server.forks(home, env), folder / "log")
         worker = worker or Worker(afresh(side.python.path, home, env), folder / "log")
         worker.allow(max(self.timeout, _LEAST_START_TIMEOUT))
         worker.ask(job)
         return worker
-
-    def note(self, role: str, loaded: Loaded, gpu: Gpu | None = None) -> None:
-        """Keeps what a worker says of its imports, and stops the run if they are the wrong code."""
-        self.imported[role].update(loaded.names)
-        self.own_files[role].update(loaded.own)
-        self.absent.update(loaded.absent)
-        self._imports[role].update({each.name: each for each in loaded.imports})
-        self.gpu = gpu or self.gpu
-        if loaded.stray:
-            module, file = loaded.stray
-            raise SideError(
-                f"The {role} imported `{module}` from `{file}`, not from its own copy, so both "
-                "sides would measure the same code. Name the folder that holds it under "
-                '[tool.benchduet], as in `env = { PYTHONPATH = "lib" }`.'
-            )
 
     def portable(self, text: str) -> str:
         """Text without this run's temporary paths."""
@@ -192,6 +183,6 @@ class Launcher:
         return text.replace(f"{self._folder}{os.sep}", "")
 
     def sweep(self, slot: int | None = None) -> None:
-        """Kills what the workers of a lane, or of all, left behind."""
+        """Kills what the workers of a slot, or of all, left behind."""
         owner = self._folder if slot is None else self._folder / f"slot-{slot}"
-        kill_marked(f"{owner}{os.sep}", spare=self.parent.pid)
+        kill_marked(f"{owner}{os.sep}", spare=self.fork_server.pid)

@@ -14,7 +14,7 @@ from benchduet.measure.workers.remote import Worker, await_replies
 from benchduet.worker.messages import Done, Finish, Item, Listing
 
 ROLES = ("base", "head")
-_PATIENCE = 10
+_PATIENCE = 10  # The seconds that a worker's fixtures get to clean up.
 _BAD_ARGUMENTS = 4  # pytest's exit code, which says nothing of the module that it read last.
 
 
@@ -66,7 +66,7 @@ def _read_collected(reply: Listing) -> Collected:
 
 
 class Pair:
-    """The two workers that are alive now in one lane. `start` replaces them with new ones."""
+    """The two workers that are alive now in one slot. `start` replaces them with new ones."""
 
     def __init__(self, launcher: Launcher, slot: int = 0) -> None:
         self.launcher, self.slot, self.budget = launcher, slot, launcher.budget
@@ -75,7 +75,7 @@ class Pair:
         self.start_seconds = 0.0
         self.forked = False
         self.core: int | None = None
-        """Its own, while other lanes run."""
+        """Its own, while other slots run."""
         self.crowded = False
         """No core is spare, so the sides set up in turn, and one compiles for both."""
         self.random = random.Random()
@@ -109,13 +109,13 @@ class Pair:
         """False if the worker has to start again, without the module that killed it."""
         worker, launcher = self.workers[role], self.launcher
         if isinstance(reply := worker.reply, Listing):
-            self.collected[role] = _read_collected(reply).numbered(launcher.varying)
-            launcher.note(role, reply.loaded)
+            self.collected[role] = _read_collected(reply).numbered(launcher.discoveries.varying)
+            launcher.discoveries.add_imports(role, reply.loaded)
             if reply.trace:
-                launcher.import_reach[role].append(reply.trace)
+                launcher.discoveries.import_traces[role].append(reply.trace)
             return True
         del self.workers[role]
-        cause, deadly = worker.expect(Done).message, launcher.deadly[role]
+        cause, deadly = worker.expect(Done).message, launcher.discoveries.deadly[role]
         blameless = self.forked or self.core is not None or worker.exit_code == _BAD_ARGUMENTS
         if worker.importing and worker.importing not in deadly and not blameless:
             deadly[worker.importing] = cause
