@@ -4,8 +4,7 @@ import math
 
 import pytest
 
-from benchduet.bisect.bisection import BudgetSpent, bisect
-from benchduet.bisect.runs import paired_runs
+from benchduet.bisect.bisection import BudgetSpent, bisect, paired_runs
 from benchduet.bisect.search import CAREFUL
 from benchduet.bisect.target import Target
 from benchduet.errors import BenchduetError

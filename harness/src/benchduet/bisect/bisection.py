@@ -1,15 +1,17 @@
-"""Finds the commit behind a change. Measuring is left to the function that is passed in."""
+"""Finds the commit behind a change. `paired_runs` gives `bisect` its measurements."""
 
 import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from benchduet.bisect import lineage
-from benchduet.bisect.search import QUICK, Measure, Search
-from benchduet.bisect.target import Span, Target, quarries_in
+from benchduet.bisect.search import QUICK, Measure, Search, fork_point
+from benchduet.bisect.target import Span, Target, targets_in
 from benchduet.errors import BenchduetError
 from benchduet.git import Repository
-from benchduet.model import Verdict
+from benchduet.ids.keywords import keyword
+from benchduet.model import Report, Verdict
+from benchduet.run.plan import Plan
 
 
 class BudgetSpent(Exception):
@@ -39,12 +41,28 @@ class Bisection:
     """Only a metric has these two, and it has no ratio unless both are positive."""
 
 
-def _result(change: Span, quarry: Target, notes: list[str]) -> Bisection:
-    found = Bisection(benchmark=quarry.row.id, notes=tuple(notes), worse=change.size > 0)
-    if not (metric := quarry.metric):
+def _start_of_search(repository: Repository, good: str, bad: str) -> str:
+    """`good` if `bad` descends from it, else the commit where their branches part."""
+    fork = fork_point(repository, good, bad)
+    if fork is None:
+        raise BenchduetError(
+            "--good and --bad share no history. Name two commits of one line of work. "
+            "If the clone is shallow, run `git fetch --unshallow`."
+        )
+    if fork == bad:
+        raise BenchduetError(
+            "--bad is an ancestor of --good. Give the older commit as --good and the newer as "
+            "--bad, also to find a speed-up."
+        )
+    return fork
+
+
+def _result(change: Span, target: Target, notes: list[str]) -> Bisection:
+    found = Bisection(benchmark=target.row.id, notes=tuple(notes), worse=change.size > 0)
+    if not (metric := target.metric):
         interval = math.exp(change.low), math.exp(change.high)
         return replace(found, ratio=math.exp(change.size), interval=interval)
-    old, new = quarry.numbers(change)
+    old, new = target.numbers(change)
     factor = new / old if min(old, new) > 0 else None
     doubt = math.exp((change.high - change.low) / 2)
     return replace(
@@ -73,7 +91,7 @@ def bisect(
     good, bad = repository.resolve(good), repository.resolve(bad)
     if good == bad:
         return Bisection(notes=("--good and --bad are the same commit.",))
-    start = lineage.start_of_search(repository, good, bad)
+    start = _start_of_search(repository, good, bad)
 
     tell(f"Checking that the ends differ: {good[:10]} and {bad[:10]}.")
     try:
@@ -84,22 +102,22 @@ def bisect(
         return Bisection(notes=("The budget ended before the ends were compared.",))
     if report.error:
         raise BenchduetError(f"{report.error}\nBoth --good and --bad must build and run.")
-    quarry, *rest = quarries_in(report, metric)
-    ends = quarry.span(good, bad, quarry.row)
+    target, *rest = targets_in(report, metric)
+    ends = target.span(good, bad, target.row)
     if not ends.flagged:
-        if quarry.verdict is Verdict.UNCHANGED:
-            why = f"The two ends do not differ by the threshold of {quarry.threshold}."
+        if target.verdict is Verdict.UNCHANGED:
+            why = f"The two ends do not differ by the threshold of {target.threshold}."
         else:
             why = "The two ends could not be shown to differ."
-        return _result(ends, quarry, [why, *quarry.row.notes, *report.notices])
-    tell(f"The ends differ: {quarry} is {quarry.worded(ends)}.")
+        return _result(ends, target, [why, *target.row.notes, *report.notices])
+    tell(f"The ends differ: {target} is {target.worded(ends)}.")
 
-    search = Search(repository, measure, tell, quarry, ends, benchmarks_from_base)
-    others = [str(it) for it in rest if it.verdict is quarry.verdict]
+    search = Search(repository, measure, tell, target, ends, benchmarks_from_base)
+    others = [str(it) for it in rest if it.verdict is target.verdict]
     if others:
         listed = ", ".join(others[:5]) + (", …" if others[5:] else "")
         search.notes.append(
-            f"The search followed the clearest change. Also {quarry.verdict.value}, perhaps by "
+            f"The search followed the clearest change. Also {target.verdict.value}, perhaps by "
             f"another commit: {listed}."
         )
     interrupted = False
@@ -115,9 +133,53 @@ def bisect(
             f"Go on with `--good {old[:10]} --bad {new[:10]}`."
         )
     return replace(
-        _result(search.shown, quarry, search.notes),
+        _result(search.shown, target, search.notes),
         commit=search.commit,
         range=(search.shown.old, search.shown.new),
         skipped=tuple(search.skipped),
         interrupted=interrupted,
     )
+
+
+def _narrowed(given: str | None, target: Target | None) -> str | None:
+    """A `-k` expression that selects little more than the target's row."""
+    own = keyword(target.row.name) if target else None
+    return f"({given}) and {own}" if given and own else given or own
+
+
+def paired_runs(
+    plan: Plan, run: Callable[[Plan], Report], clock: Callable[[], float] = time.monotonic
+) -> Measure:
+    """Measures by `run`, with one budget for the whole search."""
+    deadline = None if plan.budget is None else clock() + plan.budget
+
+    def time_left() -> float | None:
+        if deadline is None:
+            return None
+        if (left := deadline - clock()) <= 0:
+            raise BudgetSpent
+        return left
+
+    def measure(base: str, head: str, *, only: Target | None, pairs: int) -> Report:
+        step = replace(
+            plan,
+            base=base,
+            head=head,
+            scope=replace(plan.scope, keyword=_narrowed(plan.scope.keyword, only)),
+            budget=time_left(),
+            min_pairs=pairs,
+            diagnose=only is None or only.metric is not None,
+        )
+        report = run(step)
+        if report.interrupted:
+            raise KeyboardInterrupt
+        # A run that the budget left without a ratio says nothing against its commit.
+        blank = all(
+            row.verdict is Verdict.INCONCLUSIVE and not (row.ratio or row.numbers)
+            for row in report.benchmarks
+        )
+        if blank and deadline is not None and not report.error:
+            raise BudgetSpent
+        return report
+
+    return measure

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Protocol
 
-from benchduet.bisect import lineage
 from benchduet.bisect.target import Span, Target, Unmeasurable
 from benchduet.errors import BenchduetError
-from benchduet.git import Repository
+from benchduet.git import GitError, Repository
 from benchduet.model import Report
 
 # The fewest pairs of processes in a run. One unlucky process must not send the search astray.
@@ -19,13 +19,36 @@ class Measure(Protocol):
         """A paired run of two commits; it may leave out all benchmarks but `only`."""
 
 
+def fork_point(repository: Repository, one: str, other: str) -> str | None:
+    try:
+        return repository.text("merge-base", one, other)
+    except GitError:
+        return None
+
+
+def commits_between(repository: Repository, older: str, newer: str) -> list[str]:
+    """From `older` to its descendant `newer`, both included, by first parents where they lead.
+
+    A merged branch is one step: its commits may be older than `older`, and their times then say
+    nothing about the line's.
+    """
+    listed = repository.text("rev-list", "--ancestry-path", "--parents", f"{older}..{newer}", "--")
+    between = {commit: rest for commit, *rest in map(str.split, listed.splitlines())}
+    path = [newer]
+    while path[-1] != older:
+        path.append(next(p for p in between[path[-1]] if p in between or p == older))
+    return path[::-1]
+
+
 def _next_index(before: int, after: int, skipped: list[int]) -> int | None:
     """The middle of the widest untried stretch. Broken commits come in runs, so try edges first."""
     marks = [before, *(i for i in skipped if before < i < after), after]
-    gaps = [(a, b) for a, b in zip(marks, marks[1:], strict=False) if b - a > 1]
+    gaps = [(a, b) for a, b in pairwise(marks) if b - a > 1]
     if not gaps:
         return None
-    return sum(max(gaps, key=lambda g: (g[0] == before or g[1] == after, g[1] - g[0]))) // 2
+    outer = [(a, b) for a, b in gaps if a == before or b == after]
+    start, end = max(outer or gaps, key=lambda gap: gap[1] - gap[0])
+    return (start + end) // 2
 
 
 class Search:
@@ -34,29 +57,34 @@ class Search:
         repository: Repository,
         measure: Measure,
         tell: Callable[[str], None],
-        quarry: Target,
+        target: Target,
         ends: Span,
         benchmarks_from_base: bool,
     ) -> None:
-        self.repository, self.measure, self.tell = repository, measure, tell
-        self.quarry, self.ends, self.benchmarks_from_base = quarry, ends, benchmarks_from_base
+        self.repository = repository
+        self.measure = measure
+        self.tell = tell
+        self.target = target
+        self.ends = ends
+        self.benchmarks_from_base = benchmarks_from_base
         self.sign = math.copysign(1, ends.size)
         self.shown = ends
         """The narrowest range across which a run has shown the change."""
         self.suspected: tuple[str, str] | None = None
+        """A narrower one, which halving has led to and no run has confirmed."""
         self.commit: str | None = None
         self.skipped: list[str] = []
         self.notes: list[str] = []
 
     def run(self, old: str, new: str, pairs: int) -> Span:
         try:
-            report = self.measure(old, new, only=self.quarry, pairs=pairs)
+            report = self.measure(old, new, only=self.target, pairs=pairs)
         except BenchduetError as error:  # The ends ran, so the fault is this commit's.
             raise Unmeasurable(str(error)) from error
         for row in report.benchmarks:
-            if row.id == self.quarry.row.id:
-                return self.quarry.span(old, new, row)
-        raise Unmeasurable(report.error or f"It has no `{self.quarry.row.name}`.")
+            if row.id == self.target.row.id:
+                return self.target.span(old, new, row)
+        raise Unmeasurable(report.error or f"It has no `{self.target.row.name}`.")
 
     def across(self, old: str, new: str) -> Span:
         """A careful run of two commits, or failing that, of each against an end."""
@@ -68,7 +96,7 @@ class Search:
             half = math.hypot(first.high - first.low, second.high - second.low) / 2
             start = first.start + first.size
             change = Span(old, new, size, size - half, size + half, start=start)
-        self.tell(f"From {old[:10]} to {new[:10]}: {self.quarry.worded(change)}.")
+        self.tell(f"From {old[:10]} to {new[:10]}: {self.target.worded(change)}.")
         return change
 
     def place(self, commit: str, whole: Span, pairs: int) -> Span:
@@ -89,7 +117,7 @@ class Search:
             change = self.place(commit, whole, CAREFUL)
         after = self.sign * change.size > self.sign * half
         place = "after" if after else "before"
-        self.tell(f"{commit[:10]} is {place} the change: {self.quarry.worded(change)}.")
+        self.tell(f"{commit[:10]} is {place} the change: {self.target.worded(change)}.")
         return after
 
     def shows(self, change: Span) -> bool:
@@ -99,7 +127,7 @@ class Search:
 
     def halve(self, whole: Span, pairs: int) -> list[tuple[str, str]]:
         """The ever narrower ranges in which the number passes the middle of `whole`."""
-        line = lineage.line(self.repository, whole.old, whole.new)
+        line = commits_between(self.repository, whole.old, whole.new)
         before, after = 0, len(line) - 1
         ranges = [(whole.old, whole.new)]
         while True:
@@ -147,7 +175,7 @@ class Search:
                 "No single commit could be shown to cause it: the change is spread over several, "
                 "or is too small for this machine. `benchduet calibrate` tells which."
             )
-        elif old in (parents := lineage.parents(self.repository, new)):
+        elif old in (parents := self.repository.text("rev-parse", f"{new}^@").split()):
             self.commit = new
             self.enter_merge(old, [parent for parent in parents if parent != old])
         else:
@@ -158,7 +186,7 @@ class Search:
     def enter_merge(self, mainline: str, branches: list[str]) -> None:
         merge = self.shown.new
         for tip in branches:
-            fork = lineage.fork_point(self.repository, mainline, tip)
+            fork = fork_point(self.repository, mainline, tip)
             if fork and fork != tip and self.confirm(fork, tip):
                 self.commit = None
                 self.notes.append(f"The change came in with the merge {merge[:10]}.")
@@ -195,5 +223,5 @@ class Search:
                 if not self.repository.is_ancestor(new, old)
             ]
             advice = f" Look for the rest with {' and '.join(searches)}." if searches else ""
-            part, whole = map(self.quarry.worded, (found, ends))
+            part, whole = map(self.target.worded, (found, ends))
             self.notes.append(f"This is {part} of the {whole} between the two ends.{advice}")

@@ -85,7 +85,7 @@ class Target:
         return min(ends) / 1000 if min(ends) > 1e-30 else max(*map(abs, ends), 1e-30)
 
 
-def quarries_in(report: Report, name: str | None) -> list[Target]:
+def targets_in(report: Report, name: str | None) -> list[Target]:
     """All that both ends measured, or what has this name, the clearest change first."""
     found = [Target(row) for row in report.benchmarks if row.ratio and not row.untimed]
     for row in report.benchmarks:
@@ -102,11 +102,11 @@ def quarries_in(report: Report, name: str | None) -> list[Target]:
     return sorted(wanted, key=_clarity, reverse=True)
 
 
-def _clarity(quarry: Target) -> tuple[bool, bool, bool, bool, float]:
+def _clarity(target: Target) -> tuple[bool, bool, bool, bool, float]:
     """Regressions, then gains; of those a time before a metric; then the surely largest."""
-    change, verdict = quarry.span("", "", quarry.row), quarry.verdict
+    change, verdict = target.span("", "", target.row), target.verdict
     sure = max(change.low, -change.high) if change.flagged else abs(change.size)
-    timed = quarry.metric is None
+    timed = target.metric is None
     return verdict is Verdict.WORSENED, change.flagged, verdict != Verdict.UNCHANGED, timed, sure
 
 

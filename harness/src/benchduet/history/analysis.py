@@ -13,11 +13,10 @@ from benchduet.git import Repository
 from benchduet.history.blame import Blame, Step
 from benchduet.history.noise import Floats, Ints, Noise, noise_of, steadied
 from benchduet.history.pools import with_inferred_machines
-from benchduet.history.ramps import crept, separate
 from benchduet.history.ratios import Move, PairedFindings, judge_ratios
 from benchduet.history.records import Run, count_runs
 from benchduet.history.series import Series, counts_as_history, series_of
-from benchduet.history.steps import Shift, find_shifts
+from benchduet.history.steps import Shift, crept, find_shifts, find_steps, separate
 from benchduet.history.store import Contents
 from benchduet.history.timeline import Timeline, read_ancestry, timeline_of
 from benchduet.history.tracks import Creep, Crept, History, Mark, Movement, Track
@@ -172,8 +171,7 @@ class _Reading:
         runs, heads = series.paired[have], series.head_values[have]
         rest, groups = heads - levels[have], timeline.machines[runs]
         noise = noise_of(rest, groups)
-        found = find_shifts(rest, groups, noise)
-        for shift in separate(rest, groups, noise, found, self.threshold)[0]:
+        for shift in find_steps(rest, groups, noise, self.threshold):
             ratio = np.diff(levels[have], prepend=0)[shift.before]
             if 0.5 < ratio / shift.size < 2 and not series.ratios.moved[have][shift.before]:
                 continue  # The run before measured it, though it came to no verdict.

@@ -12,6 +12,7 @@ from benchduet.history.records import Run
 from benchduet.history.series import Series
 from benchduet.history.timeline import Ancestry, Timeline
 from benchduet.history.tracks import Change, Movement
+from benchduet.ids.canonical import split_id
 from benchduet.ids.keywords import keyword
 from benchduet.model import Side
 
@@ -120,7 +121,7 @@ class Blame:
         return "; ".join(commands[:_MOST_NAMED]) or None
 
     def _command(self, verb: str, series: Series, run: Run, *more: str) -> str:
-        suite, file = run.suite, series.id.partition("::")[0]
+        suite, file = run.suite, split_id(series.id)[0]
         if not run.base and self.root and re.fullmatch(r"\w[\w/-]{0,200}\.py", file):
             suite = (file,) if (self.root / file).is_file() else ()
         device = ("--device", "cuda") if run.device == "cuda" else ()

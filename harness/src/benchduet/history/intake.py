@@ -21,7 +21,8 @@ from benchduet.formats.results import (
     decode_result,
     result_files,
 )
-from benchduet.history.records import EPOCH, STORE_VERSION, Column, MetricColumns, Run, name_in
+from benchduet.history.records import EPOCH, STORE_VERSION, Column, MetricColumns, Run
+from benchduet.ids.canonical import name_in
 from benchduet.judge.saved.numbers import numbers_of
 from benchduet.model import JudgedMetric, Reach, Report, Row, Side, Verdict
 from benchduet.worker.messages import Metric

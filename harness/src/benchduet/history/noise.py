@@ -6,10 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from benchduet.stats import shrink
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 
 _FLOOR = 0.003
+"""The least deviation that is believed, since an exact count has none."""
 _BORROWED = 12
 """How many runs the suite's typical noise counts for, beside a benchmark's own."""
 
@@ -44,14 +47,13 @@ def noise_of(values: Floats, groups: Ints) -> Noise:
 def steadied(noises: Sequence[Noise]) -> list[Noise]:
     """A short series often looks quiet by luck, so each is raised towards the suite's median."""
     known = [noise for noise in noises if noise.count]
-    if not known:
+    if len(known) < 2:
         return list(noises)
     typical = float(np.median([noise.deviation for noise in known]))
     borrowed = min(_BORROWED, len(known) - 1)
 
     def steady(own: Noise) -> Noise:
-        count = own.count + borrowed
-        blend = (own.count * own.deviation**2 + borrowed * typical**2) / max(count, 1)
-        return Noise(max(own.deviation, blend**0.5), count)
+        variance = shrink(own.deviation**2, own.count, typical**2, borrowed)
+        return Noise(max(own.deviation, variance**0.5), own.count + borrowed)
 
     return [steady(noise) for noise in noises]

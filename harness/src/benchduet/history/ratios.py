@@ -10,14 +10,14 @@ from functools import cached_property
 import numpy as np
 
 from benchduet.history.noise import Floats, Ints, Noise, noise_of
-from benchduet.history.ramps import separate
-from benchduet.history.steps import find_shifts
+from benchduet.history.steps import find_steps
 
 _SURE = 4.5
 """Deviations by which a sum of links must stand out, since every window is tried."""
 _CLEAR = 3.9
 """And one link: a verdict allows for one run, and this for 100 benchmarks in 100 runs."""
 _LONG = 10
+"""Links after which their own noise is known well enough to doubt a verdict."""
 
 
 @dataclass(frozen=True)
@@ -169,10 +169,9 @@ class _Chain:
             return []
         values = self.ratios.values[runs] - self._stepped(known, runs)
         groups = self.ratios.bases[runs]
-        found = find_shifts(values, groups, noise)
         moves = [
             Move(int(runs[shift.before]), False, int(runs[shift.after]), shift.size)
-            for shift in separate(values, groups, noise, found, self.threshold)[0]
+            for shift in find_steps(values, groups, noise, self.threshold)
         ]
         return [move for move in moves if not self.covered(*self.ends(move))]
 

@@ -6,6 +6,7 @@ from datetime import datetime, timezone
 import msgspec
 
 from benchduet.formats.dates import moment
+from benchduet.ids.canonical import name_in
 from benchduet.model import Shard, Side
 
 STORE_VERSION = 1
@@ -97,12 +98,6 @@ class Run(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def name_of(self, id: str) -> str:
         return self.names.get(id) or name_in(id)
-
-
-def name_in(id: str) -> str:
-    """The test's name and parameters. Parameters may hold `::` themselves."""
-    path, bracket, parameters = id.partition("[")
-    return path.rpartition("::")[2] + bracket + parameters
 
 
 def count_runs(runs: list[Run]) -> int:

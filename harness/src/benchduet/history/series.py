@@ -10,6 +10,7 @@ from benchduet.history.noise import Floats, Ints
 from benchduet.history.ratios import Ratios
 from benchduet.history.records import EPOCH, Column, MetricColumns, Run
 from benchduet.history.timeline import Timeline
+from benchduet.ids.canonical import split_id
 from benchduet.ids.matching import match_ids
 from benchduet.stats import normal_quantile
 
@@ -72,7 +73,7 @@ def columns_of(runs: Sequence[Run]) -> tuple[list[Ints], list[tuple[tuple[str, .
                 pairs = match_ids(known, run.ids).pairs
                 for id in fresh:
                     # A shard lacks most files without their having gone, so none of them moved.
-                    if id in pairs and not (run.shard and _file(id) != _file(pairs[id])):
+                    if id in pairs and (not run.shard or _same_file(id, pairs[id])):
                         number[id] = known[pairs[id]]
                         former = labels[number[id]][0]
                         current.pop(former[-1])
@@ -86,8 +87,8 @@ def columns_of(runs: Sequence[Run]) -> tuple[list[Ints], list[tuple[tuple[str, .
     return columns, labels
 
 
-def _file(id: str) -> str:
-    return id.partition("::")[0]
+def _same_file(one: str, other: str) -> bool:
+    return split_id(one)[0] == split_id(other)[0]
 
 
 def series_of(timeline: Timeline, *, metrics: bool = True) -> list[Series]:

@@ -1,9 +1,11 @@
 """Finds where a series of log times changes level. Only runs of one group are ever compared.
 
 A group is a machine, or the anchor of paired runs. The search is binary segmentation over
-windows of several widths, with a level for each group in each segment.
+windows of several widths, with a level for each group in each segment. That alone would cut a slope
+into stairs and blame each one, so `separate` then tells slopes from steps.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -11,17 +13,29 @@ import numpy as np
 
 from benchduet.history.noise import Floats, Ints, Noise, differences
 
-# In units of the noise's variance. `history_accuracy.py` measures what they give.
+# The squared error that a cut must remove, in units of the noise's variance: in all, for each
+# further group, and without its best runs. `history_accuracy.py` measures what they give.
 _EVIDENCE = 11.0
 _PER_GROUP = 2.5
 _WITHOUT_ANY_ONE_RUN = 11.0
 _WITHOUT_TWO_RUNS = 7.0
 _SPIKE = 4.0
-"""In deviations."""
+"""Deviations from both neighbours that make a run odd."""
 _WIDTHS = np.array([3, 8, 32, 1 << 30])[:, None]
+"""Runs on each side of a cut that are compared. The last stands for all."""
 _ROUNDS = 5
+"""Searches at most, each without the odd runs that the one before found."""
 _BLOCK = 512
 """Blocks are searched apart, to keep the cost linear. Their edges count as cuts until settled."""
+_SHORTEST = 5
+"""Runs that a slope must last."""
+_MOST_STAIRS = 6
+"""Shifts in a row that one slope may replace."""
+_FLANK = 400
+"""Runs on either side of them that the fit takes in."""
+# In units of the noise's variance: what a further stair must earn, and a slope over one step.
+_PER_STAIR = 16.0
+_MARGIN = 8.0
 
 
 @dataclass(frozen=True)
@@ -44,6 +58,20 @@ class Segmentation:
     shifts: tuple[Shift, ...]
     kept: Ints
     """The indices left without the odd runs."""
+
+
+@dataclass(frozen=True)
+class Ramp:
+    """A movement that no single commit is blamed for, between two indices of the series."""
+
+    start: int
+    end: int
+    size: float
+
+
+def find_steps(values: Floats, groups: Ints, noise: Noise, threshold: float) -> list[Shift]:
+    """The sharp shifts of at least `threshold`."""
+    return separate(values, groups, noise, find_shifts(values, groups, noise), threshold)[0]
 
 
 def find_shifts(values: Floats, groups: Ints, noise: Noise) -> Segmentation:
@@ -202,3 +230,84 @@ def _contrast(
     weight = left * right / np.maximum(left + right, 1)
     gap = right_sum / np.maximum(right, 1) - left_sum / np.maximum(left, 1)
     return weight, gap * (weight > 0)
+
+
+def separate(
+    values: Floats, groups: Ints, noise: Noise, found: Segmentation, threshold: float
+) -> tuple[list[Shift], list[Ramp]]:
+    """The sharp shifts of at least `threshold`, and all other movement."""
+    kept, shifts = found.kept, found.shifts
+    edges = [0, *np.searchsorted(kept, [shift.after for shift in shifts]).tolist(), len(kept)]
+    steps, drifts, first = [], [], 0
+    while first < len(shifts):
+        count = 1
+        while (
+            count < min(_MOST_STAIRS, len(shifts) - first)
+            and shifts[first + count].size * shifts[first].size > 0
+        ):
+            count += 1
+        for stairs in range(count, 0, -1):
+            cuts = edges[first + 1 : first + stairs + 1]
+            a = max(edges[first], cuts[0] - _FLANK)
+            b = min(edges[first + stairs + 1], cuts[-1] + _FLANK)
+            part = kept[a:b]
+            slope = _slope(values[part], groups[part], [k - a for k in cuts], noise, threshold)
+            if slope:
+                drifts.append(Ramp(int(part[slope.start]), int(part[slope.end]), slope.size))
+                # The next fit must not count this slope's tail again.
+                edges[first + stairs] = max(cuts[-1], min(a + slope.end, b - 1))
+                first += stairs
+                break
+        else:
+            shift = shifts[first]
+            if abs(shift.size) >= threshold:
+                steps.append(shift)
+            else:
+                drifts.append(Ramp(shift.before, shift.after, shift.size))
+            first += 1
+    return steps, drifts
+
+
+def _slope(
+    values: Floats, groups: Ints, cuts: Sequence[int], noise: Noise, threshold: float
+) -> Ramp | None:
+    """The best line between two flat stretches, if it fits better than stairs at `cuts`."""
+    index = np.arange(len(values))
+    member = (groups == np.unique(groups)[:, None]).astype(float)
+
+    def centred(rows: Floats) -> Floats:
+        result: Floats = rows - (rows @ member.T / member.sum(axis=1)) @ member
+        return result
+
+    def offsets(most: int) -> Ints:
+        return np.unique(np.geomspace(1, most + 1, 9).round().astype(np.intp) - 1)
+
+    starts = cuts[0] - 1 - offsets(cuts[0] - 1)
+    ends = cuts[-1] + offsets(len(values) - 1 - cuts[-1])
+    start, end = (grid.ravel() for grid in np.meshgrid(starts, ends))
+    start, end = start[end - start >= _SHORTEST], end[end - start >= _SHORTEST]
+    if not len(start):
+        return None
+    y = centred(values[None, :])[0]
+    lines = centred(np.clip((index - start[:, None]) / (end - start)[:, None], 0, 1))
+    products = lines @ y
+    sizes = products / np.maximum(np.einsum("ij,ij->i", lines, lines), 1e-9)
+    best = int((sizes * products).argmax())
+    stairs = centred((index >= np.array(cuts)[:, None]).astype(float))
+    by_stairs = np.linalg.lstsq(stairs.T, y, rcond=None)[0] @ stairs @ y
+    advantage = (sizes[best] * products[best] - by_stairs) / noise.deviation**2
+    gentle = abs(sizes[best]) < threshold * (end[best] - start[best])
+    if gentle and advantage > _MARGIN - _PER_STAIR * (len(cuts) - 1):
+        return Ramp(int(start[best]), int(end[best]), float(sizes[best]))
+    return None
+
+
+def crept(drifts: Sequence[Ramp], threshold: float) -> Ramp | None:
+    """The largest movement that has added up and not been undone since."""
+    if not drifts:
+        return None
+    totals = np.cumsum([drift.size for drift in reversed(drifts)])[::-1]
+    first = int(np.abs(totals).argmax())
+    if abs(totals[first]) < threshold:
+        return None
+    return Ramp(drifts[first].start, drifts[-1].end, float(totals[first]))

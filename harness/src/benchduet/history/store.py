@@ -1,9 +1,13 @@
-"""The store: one file a run, named by its content."""
+"""The store: one file a run, named by its content.
+
+A run's reach is ten times the size of its timings and rarely read, so it has a file of its own.
+"""
 
 import hashlib
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import groupby
+import lzma
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, groupby, pairwise
 from pathlib import Path
 
 import msgspec
@@ -11,7 +15,6 @@ import msgspec
 from benchduet.errors import BenchduetError
 from benchduet.formats.atomic import write_atomically
 from benchduet.formats.dates import moment
-from benchduet.history.packing import compress, pack_reach, unpack_reach
 from benchduet.history.records import EPOCH, STORE_VERSION, Run, shard_family
 from benchduet.model import Reach, RecordedRun, merge_reach
 
@@ -36,10 +39,10 @@ def add_run(store: Path, run: Run, reach: Reach | None = None) -> bool:
     """Whether the run was new. Adding it again mends a damaged copy."""
     try:
         if reach:
-            packed = pack_reach(reach)
+            packed = _packed(reach)
             run = msgspec.structs.replace(run, reach=_digest(packed))
             if _read_reach(store, run) is None:
-                write_atomically(store / "reach" / f"{run.reach}.json.xz", compress(packed))
+                write_atomically(store / "reach" / f"{run.reach}.json.xz", _compressed(packed))
         started, digest = moment(run.started) or EPOCH, _digest(_bare(run))
         name = f"{run.date:%Y%m%dT%H%M%S}-{started:%Y%m%dT%H%M%S}-{digest}.{run.device}.json"
         path = store / "runs" / f"{run.date:%Y-%m}" / name
@@ -172,9 +175,30 @@ def _read_reach(store: Path, run: Run) -> Reach | None:
     if not run.reach:
         return None
     try:
-        return unpack_reach((store / "reach" / f"{run.reach}.json.xz").read_bytes())
-    except (OSError, ValueError):
+        packed = lzma.decompress((store / "reach" / f"{run.reach}.json.xz").read_bytes())
+        reach = msgspec.json.decode(packed, type=Reach)
+    except (OSError, ValueError, lzma.LZMAError, msgspec.DecodeError):
         return None
+    rows = {id: tuple(accumulate(gaps)) for id, gaps in reach.rows.items()}
+    return replace(reach, rows=rows, shared=tuple(accumulate(reach.shared)))
+
+
+def _packed(reach: Reach) -> bytes:
+    """JSON with each list of indices as gaps, which repeat far more than the indices do."""
+
+    def gaps(indices: Sequence[int]) -> tuple[int, ...]:
+        return tuple(b - a for a, b in pairwise((0, *indices)))
+
+    rows = {id: gaps(indices) for id, indices in reach.rows.items()}
+    fields = msgspec.to_builtins(replace(reach, rows=rows, shared=gaps(reach.shared)))
+    # A field that a record lacks must not change its name.
+    return msgspec.json.encode({name: it for name, it in fields.items() if it is not None})
+
+
+def _compressed(packed: bytes) -> bytes:
+    # Text has no alignment, and a small dictionary keeps `add` quick.
+    text = {"id": lzma.FILTER_LZMA2, "preset": 6, "pb": 0, "dict_size": 1 << 22, "nice_len": 273}
+    return lzma.compress(packed, filters=[text])
 
 
 def _fields(run: Run) -> dict[str, object]:

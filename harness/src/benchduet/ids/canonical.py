@@ -1,4 +1,4 @@
-"""Removes from a benchmark's id what differs between two runs of the same benchmark."""
+"""The parts of a benchmark's id, and its form without what differs from run to run."""
 
 import re
 
@@ -34,6 +34,12 @@ def split_id(id: str) -> tuple[str, str]:
 def without_parameters(id: str) -> str:
     """What the variants of one test have in common. It takes a name too."""
     return id.partition("[")[0]
+
+
+def name_in(id: str) -> str:
+    """The test's name and parameters. Parameters may hold `::` themselves."""
+    path, bracket, parameters = id.partition("[")
+    return path.rpartition("::")[2] + bracket + parameters
 
 
 def _with_sorted_sets(text: str) -> str:

@@ -8,6 +8,7 @@ import msgspec
 from benchduet.formats.document import decode_or
 from benchduet.formats.measured import Measured, Result
 from benchduet.formats.tools import fields
+from benchduet.ids.canonical import name_in
 from benchduet.model import LONGEST, SHORTEST, Side, Timing
 
 MAX_EXTRA_INFO = 64 * 1024
@@ -72,10 +73,9 @@ def _measured(entry: _Entry, samples: bool) -> Measured:
     id = decode_or(entry.fullname, str, "") or name
     stats = entry.stats if isinstance(entry.stats, dict) else {}
     timing, extra = _timing(stats, samples), entry.extra_info
-    test, bracket, parameters = id.partition("[")
     return Measured(
         id=id,
-        name=name or test.rpartition("::")[2] + bracket + parameters,
+        name=name or name_in(id),
         group=decode_or(entry.group, str, "") or None,
         extra_info=decode_or(extra, dict[str, Any], {}) if len(extra) <= MAX_EXTRA_INFO else {},
         timing=timing,
