@@ -1,4 +1,4 @@
-"""What a benchmark's trials have shown about how it has to be measured."""
+"""What a benchmark's trials have shown about it. Others decide what follows from that."""
 
 from dataclasses import dataclass
 
@@ -6,43 +6,60 @@ from benchduet.notes import Note, NoteCode
 
 
 @dataclass(frozen=True, kw_only=True)
-class Traits:
-    """How a benchmark has to be measured, as its trials have shown."""
+class Calls:
+    """How its calls behaved in one trial. Every trial finds this out anew."""
 
-    instruments: bool = True
-    exact: bool = False
-    """Run exactly the rounds that `benchmark.pedantic` asked for."""
-    rerun: bool = False
-    """Those rounds use up their input, so run the whole test again for more of them."""
-    apart: bool = False
-    """Set up one side at a time."""
-    background: bool = False
-    """It works outside its turn, so the side that waits is suspended."""
-    alone: bool = False
-    """No other lane may run beside it: it waits, uses other cores, or failed in company."""
-    fresh: bool = False
-    """It failed in a fork, so its workers start afresh."""
-    may_share: bool | None = None
-    """Both sides' calls may overlap."""
-    gc_unfrozen: bool = False
-    """The garbage collector sees what was imported."""
-    catching: str | None = None
-    """What its target raises, as its test expects."""
-    one_shots: int = 0
-    """Trials in a row whose first call seemed to do all the work."""
-    resetting: bool | None = None
-    """Each call gets its input afresh. `None` until a trial has shown whether that matters."""
+    on_gpu: bool = False
+    own_clock: bool = False
+    """The suite says how long they take."""
+    stated_rounds: int = 0
+    """What `benchmark.pedantic` asks for on both sides, if it does."""
+    threaded: bool = False
+    """They work in other threads or processes too."""
+    seconds: float = 0
+    """Of one round on the quicker side. It is 0 where a slice holds several."""
+    loads: tuple[float, ...] = ()
+    """How many cores that round kept busy, on each side."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    calls: Calls = Calls()
     timed: bool = True
     """Otherwise it gives a number in place of a time."""
+    instruments: bool = True
+    """The instruments are wanted, and have not failed on it."""
+    exact: bool = False
+    """It works only for the rounds that `benchmark.pedantic` states."""
+    uses_up_input: bool = False
+    """Those rounds use up their input, so more of them take another run of its test."""
+    one_shots: int = 0
+    """Trials in a row whose first call seemed to do all the work."""
+    changes_input: bool | None = None
+    """A call leaves other work for the next. `None` until a trial has looked."""
+    clashes: bool = False
+    """It failed while both sides were set up, as over a port or a lock."""
+    background: bool = False
+    """It goes on working between its calls."""
+    alone: bool = False
+    """It is unfit to run beside other slots: it waits, uses other cores, or has failed."""
+    fresh: bool = False
+    """It failed in a fork."""
+    may_share: bool | None = None
+    """Its calls do not spin on the clock, so the sides' may overlap. `None` until that matters."""
+    collects_differently: bool = False
+    """One side runs full garbage collections far more often than the other."""
+    raises: str | None = None
+    """What its target raises on both sides, as its test expects."""
 
     @property
     def notes(self) -> list[Note]:
         """What a reader of its figures should know of these."""
         shown = {
             NoteCode.STATED_ROUNDS: self.exact,
-            NoteCode.APART: self.apart,
+            NoteCode.APART: self.clashes,
             NoteCode.BACKGROUND: self.background,
-            NoteCode.THAWED: self.gc_unfrozen,
+            NoteCode.THAWED: self.collects_differently,
         }
-        raises = [NoteCode.RAISES(error=self.catching)] if self.catching else []
+        raises = [NoteCode.RAISES(error=self.raises)] if self.raises else []
         return [*raises, *(code() for code, holds in shown.items() if holds)]

@@ -56,7 +56,7 @@ class Begin:
 @dataclass(frozen=True)
 class TimeRounds:
     rounds: int
-    pinned: bool
+    pinned: bool = False
 
 
 @dataclass(frozen=True)

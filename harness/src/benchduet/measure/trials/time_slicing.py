@@ -4,7 +4,6 @@ The machine's speed changes within a second, so whole long calls, one after the 
 far more than short slices do.
 """
 
-import random
 import select
 import time
 from collections.abc import Mapping
@@ -14,45 +13,27 @@ from benchduet.measure.workers.remote import Worker
 from benchduet.sides.budget import Budget, OutOfBudget
 from benchduet.worker.messages import Slice, TimeRounds
 
-_LONG_CALL = 0.25
-_WINDOW = 0.02
-# A sleep goes on while its process is suspended, so only calls that compute all along qualify.
-_LEAST_LOAD = 0.95
-_MOST_LOAD_APART = 1.07
-# One that waits for the wall clock by spinning looks busy, and then seems to take half as long.
-_LEAST_OF_PLAIN = 0.7
+_WINDOW = 0.02  # The seconds for which one side runs before the other does.
 
 Window = tuple[float, float]
-
-
-def can_weave(plain: Mapping[str, Slice]) -> bool:
-    """By each side's reply to a plain slice of one round."""
-    if len(plain) < 2 or min(reply.seconds for reply in plain.values()) < _LONG_CALL:
-        return False
-    loads = [reply.cpu / reply.wall for reply in plain.values()]
-    return bool(min(loads) > _LEAST_LOAD and max(loads) < _MOST_LOAD_APART * min(loads))
-
-
-def stood_still(time_sliced: Mapping[str, Slice], plain: Mapping[str, Slice]) -> bool:
-    """Whether the calls made no progress while they were suspended."""
-    return all(time_sliced[role].seconds > _LEAST_OF_PLAIN * plain[role].seconds for role in plain)
+"""Its start and its end, by the clock that all processes share."""
 
 
 def running_time(timed: Window, windows: list[Window]) -> float:
     return sum(max(0, min(timed[1], end) - max(timed[0], start)) for start, end in windows)
 
 
-def weave(workers: Mapping[str, Worker], budget: Budget, chance: random.Random) -> dict[str, Slice]:
+def time_slice(workers: Mapping[str, Worker], budget: Budget) -> dict[str, Slice]:
     """One round on each of these suspended workers. A reply's `seconds` are those that it ran."""
     windows: dict[str, list[Window]] = {role: [] for role in workers}
-    order = chance.sample(list(workers), len(workers))
     for worker in workers.values():
-        worker.ask(TimeRounds(1, pinned=False))
-    while waiting := [role for role in order if workers[role].busy]:
+        worker.ask(TimeRounds(1))
+    while waiting := [role for role in workers if workers[role].busy]:
         if budget.left() <= 0:
             raise OutOfBudget
         for role in waiting:
-            worker, start = workers[role], time.perf_counter()
+            worker = workers[role]
+            start = time.perf_counter()
             worker.suspend(False)
             readable, _, _ = select.select([worker], [], [], _WINDOW)
             worker.suspend(True)

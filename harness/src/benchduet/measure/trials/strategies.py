@@ -1,0 +1,229 @@
+"""The ways in which two sides can take turns, and which one a benchmark gets.
+
+A new strategy is a class with `fits` and `measure`, and a line in `STRATEGIES`.
+"""
+
+import math
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import Protocol
+
+from benchduet.measure.traits import Traits
+from benchduet.measure.trials.conditions import Conditions, is_pinned
+from benchduet.measure.trials.time_slicing import time_slice
+from benchduet.measure.trials.turns import BLOCK, Sampling, Slices, Turn, Turns, is_threaded
+from benchduet.measure.workers.remote import await_replies
+from benchduet.worker.messages import CountClockReads, Observed, Slice, TimeRounds
+
+_LEAST_SLICES = 3  # The fewest among which one can be told for a stall.
+_MOST_FOR_LEAST_CALLS = 3.0  # The seconds that a pair may spend on `Sampling.calls`.
+_TO_WATCH_CHILDREN = 2.0  # The seconds in which the coarse clock of a child shows its habits.
+
+# A call that spins until a time of day seems to take half as long while it runs half the time.
+_LEAST_OF_WHOLE_TURN = 0.7
+# Spinning in a part of a call shrinks a change. That matters only between these ratios.
+_LEAST_CHANGE_TO_CHECK = 1.025
+_MOST_CHANGE_TO_CHECK = 3
+_SPINNING_CLOCK_READS = 300  # In one call. Code that only logs its times makes fewer.
+
+
+class Strategy(Protocol):
+    def fits(self, traits: Traits, conditions: Conditions) -> bool: ...
+
+    def measure(self, turns: Turns, sampling: Sampling) -> Slices | None:
+        """`None` if the attempt showed that it does not fit after all."""
+
+
+class FixedRounds:
+    """Runs just the rounds that `benchmark.pedantic` states, for a target that fails after them."""
+
+    SLICES = 50  # More stated rounds than this are timed several to a slice.
+
+    def fits(self, traits: Traits, conditions: Conditions) -> bool:
+        return traits.exact and traits.calls.stated_rounds > 0
+
+    def measure(self, turns: Turns, sampling: Sampling) -> Slices:
+        stated = turns.traits.calls.stated_rounds
+        rounds = max(1, stated // self.SLICES)
+        slices = turns.no_slices(rounds)
+        for _ in range(stated // rounds):
+            turns.keep(slices, turns.take(rounds), rounds)
+        return slices
+
+
+class Blocks:
+    """Long slices with the other side suspended, for work that goes on between calls."""
+
+    BLOCKS = 20  # It may sample for as long as this many take.
+
+    def fits(self, traits: Traits, conditions: Conditions) -> bool:
+        return traits.background
+
+    def measure(self, turns: Turns, sampling: Sampling) -> Slices:
+        with turns.suspended():
+            turns.calibrate()
+            slices = _slices_of_calibration(turns)
+            _sample(turns, slices, _at_least(self.BLOCKS * BLOCK, sampling), turns.take)
+        return slices
+
+
+class SharedCore:
+    """Both sides make a call at once, and the kernel has them take turns on their one core.
+
+    Each counts its own CPU time, so this is of no use for a call that waits for anything.
+    """
+
+    LEAST_SECONDS = 0.005  # Whole turns of shorter calls cancel the machine's drift as well.
+
+    def fits(self, traits: Traits, conditions: Conditions) -> bool:
+        long = traits.calls.seconds > self.LEAST_SECONDS
+        return long and is_pinned(traits, conditions) and _may_overlap(traits, conditions)
+
+    def measure(self, turns: Turns, sampling: Sampling) -> Slices | None:
+        with turns.placed():
+            first = self._call_at_once(turns)
+            if not (first and _stood_still(first, turns)):
+                return None
+            slices = turns.no_slices(1, time_sliced=True)
+            turns.keep(slices, first, 1)
+            _sample(turns, slices, sampling, lambda _: self._call_at_once(turns) or turns.take(1))
+        if turns.traits.background or _finds_spinning(turns, slices):
+            return None
+        return slices
+
+    def _call_at_once(self, turns: Turns) -> Turn | None:
+        workers = turns.shuffled()
+        for worker in workers.values():
+            worker.ask(TimeRounds(1, True))
+        await_replies(workers.values(), turns.budget)
+        turn = {role: worker.expect(Slice) for role, worker in workers.items()}
+        usable = all(reply.computed and not is_threaded(reply) for reply in turn.values())
+        return turn if usable else None
+
+
+class TimeSliced:
+    """Both sides make a long call, and are suspended in turn inside it."""
+
+    LEAST_SECONDS = 0.25  # Enough for a dozen windows.
+    # A sleep goes on while its process is suspended. So a call must keep a core busy all along,
+    # and neither side may keep fewer busy than the other, as a new sleep among threads would.
+    LEAST_LOAD = 0.95
+    MOST_LOAD_APART = 1.07
+
+    def fits(self, traits: Traits, conditions: Conditions) -> bool:
+        calls = traits.calls
+        # A GPU and the suite's own clock both go on while a process is suspended.
+        if calls.seconds < self.LEAST_SECONDS or calls.on_gpu or calls.own_clock:
+            return False
+        # The runner times the windows, which it cannot do well while it serves other slots.
+        if conditions.core is not None or not _may_overlap(traits, conditions):
+            return False
+        least, most = min(calls.loads), max(calls.loads)
+        return least > self.LEAST_LOAD and most < self.MOST_LOAD_APART * least
+
+    def measure(self, turns: Turns, sampling: Sampling) -> Slices | None:
+        slices = turns.no_slices(1, time_sliced=True)
+        with turns.placed(), turns.suspended():
+            while len(slices) < _LEAST_SLICES and turns.has_time_for_a_turn():
+                turn = time_slice(turns.shuffled(), turns.budget)
+                if not slices and not _stood_still(turn, turns):
+                    return None
+                turns.keep(slices, turn, 1)
+        return slices if slices and not _finds_spinning(turns, slices) else None
+
+
+class Alternating:
+    """Short slices, one side after the other. It fits anything."""
+
+    def fits(self, traits: Traits, conditions: Conditions) -> bool:
+        return True
+
+    def measure(self, turns: Turns, sampling: Sampling) -> Slices | None:
+        if turns.has_children:
+            sampling = _at_least(_TO_WATCH_CHILDREN, sampling)
+        slices = _slices_of_calibration(turns)
+        with turns.placed():
+            _sample(turns, slices, sampling, turns.take)
+        return None if turns.traits.background else slices
+
+
+STRATEGIES: tuple[Strategy, ...] = (
+    FixedRounds(),
+    Blocks(),
+    SharedCore(),
+    TimeSliced(),
+    Alternating(),
+)
+
+
+def choose(traits: Traits, conditions: Conditions, failed: Collection[Strategy] = ()) -> Strategy:
+    """The first that fits. `Alternating` fails only on background work, which `Blocks` takes."""
+    return next(it for it in STRATEGIES if it not in failed and it.fits(traits, conditions))
+
+
+def take_slices(turns: Turns, sampling: Sampling) -> Slices:
+    """Raises `NeedsMoreCores` if the benchmark does not keep to its slot's core."""
+    if isinstance(choose(turns.traits, turns.conditions), Alternating):
+        turns.calibrate()  # Nothing known so far decides it, so see how the calls behave.
+    failed: list[Strategy] = []
+    while True:
+        strategy = choose(turns.traits, turns.conditions, failed)
+        if (slices := strategy.measure(turns, sampling)) is not None:
+            return slices
+        failed.append(strategy)
+
+
+def _at_least(seconds: float, sampling: Sampling) -> Sampling:
+    return replace(sampling, seconds=max(sampling.seconds, seconds))
+
+
+def _slices_of_calibration(turns: Turns) -> Slices:
+    slices = turns.no_slices(turns.calibration.rounds)
+    for turn in turns.calibration.turns:
+        turns.keep(slices, turn, 1)
+    return slices
+
+
+def _sample(turns: Turns, slices: Slices, sampling: Sampling, take: Callable[[int], Turn]) -> None:
+    """Adds turns until the ratio is precise enough, time is up, or background work shows."""
+    rounds = turns.calibration.rounds
+    least = max(_LEAST_SLICES, math.ceil(sampling.calls / rounds))
+    if least * turns.calibration.turn_seconds > _MOST_FOR_LEAST_CALLS:
+        least = _LEAST_SLICES
+    while not slices or turns.has_time_for_a_turn():
+        if len(slices) >= least and turns.spent() >= sampling.seconds:
+            return
+        turns.keep(slices, take(rounds), rounds)
+        if not turns.traits.background and turns.works_out_of_turn():
+            turns.observe(background=True)
+            return
+        # Looking costs about as much as a short turn, so it is done after every other.
+        if len(slices) >= least and len(slices) % 2 == 0 and slices.suffice(sampling.threshold):
+            return
+
+
+def _may_overlap(traits: Traits, conditions: Conditions) -> bool:
+    return conditions.on_linux and conditions.both_sides and traits.may_share is not False
+
+
+def _stood_still(overlapped: Turn, turns: Turns) -> bool:
+    """Whether calls made no progress while the other side ran, going by a whole turn of theirs."""
+    whole = turns.calibration.turns[-1]
+    return all(
+        reply.seconds > _LEAST_OF_WHOLE_TURN * whole[role].seconds
+        for role, reply in overlapped.items()
+    )
+
+
+def _finds_spinning(turns: Turns, slices: Slices) -> bool:
+    """Counts a call's reads of the clock, once, where spinning could change the verdict."""
+    shorter, longer = sorted(sum(times) for times in slices.times.values())
+    matters = _LEAST_CHANGE_TO_CHECK * shorter < longer < _MOST_CHANGE_TO_CHECK * shorter
+    if turns.traits.may_share is None and matters:
+        workers = turns.workers.values()
+        for worker in workers:
+            worker.ask(CountClockReads())
+        await_replies(workers, turns.budget)
+        reads = [it.value for worker in workers for it in worker.expect(Observed).metrics]
+        turns.observe(may_share=max(reads, default=0) <= _SPINNING_CLOCK_READS)
+    return turns.traits.may_share is False

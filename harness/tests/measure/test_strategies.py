@@ -1,0 +1,259 @@
+"""Which timing strategy a benchmark gets, and what each does, on fake workers and a fake clock."""
+
+import random
+from dataclasses import dataclass, field, replace
+from types import SimpleNamespace
+
+import pytest
+
+from benchduet.measure.traits import Calls, Traits
+from benchduet.measure.trials import time_slicing, turns
+from benchduet.measure.trials.conditions import Conditions, counts_cpu_time, is_pinned
+from benchduet.measure.trials.strategies import choose, take_slices
+from benchduet.measure.trials.time_slicing import running_time
+from benchduet.measure.trials.turns import NeedsMoreCores, Sampling, Turns
+from benchduet.measure.workers.remote import Worker
+from benchduet.sides.budget import Budget
+from benchduet.worker.messages import CountClockReads, Metric, Observed, Ready, Slice
+
+WORLD = SimpleNamespace(now=0.0, workers=[])
+
+
+@dataclass(eq=False)
+class FakeWorker(Worker):
+    """Its calls take `seconds` of the fake clock, which runs only while the runner waits."""
+
+    seconds: float
+    threads: float = 1
+    """The cores that a call keeps busy; 0 for one that sleeps."""
+    spins: float = 0
+    """The share of a call that goes on while the other side runs."""
+    background: bool = False
+    collects: bool = False
+    stalls: list = field(default_factory=list)
+    reply: object = Ready()
+    timeout: float = 600
+
+    pid = 0
+    lost = suspended = False
+    request = cores = None
+
+    def __post_init__(self):
+        self.timed = []
+        """Each slice's request, with whether this side was pinned and the other one suspended."""
+        WORLD.workers.append(self)
+
+    busy = property(lambda self: self.request is not None)
+
+    def time_left(self):
+        return self.timeout - WORLD.now
+
+    def pin(self, cores):
+        self.cores = cores
+
+    def suspend(self, suspended):
+        self.suspended = suspended
+
+    def ask(self, request):
+        if isinstance(request, CountClockReads):
+            self.reply = Observed([Metric("clock reads", 10**5 * self.spins)])
+            return
+        self.request, self.began = request, None
+        self.work = self.left = request.rounds * self.seconds + sum(self.stalls[:1])
+        del self.stalls[:1]
+        for other in others(self):
+            if other.busy:
+                other.work = other.left = other.work * (1 - other.spins)
+                self.work = self.left = self.work * (1 - self.spins)
+
+    def run(self, seconds):
+        """Whether its slice is over."""
+        assert not self.suspended
+        self.began = WORLD.now if self.began is None else self.began
+        seconds = min(seconds, self.left)
+        WORLD.now += seconds
+        self.left -= seconds
+        return self.left <= 0
+
+    def listen(self, readable):
+        if not readable:
+            return
+        request, self.request = self.request, None
+        pinned = self.cores is not None and len(self.cores) == 1
+        self.timed.append((request, pinned, all(it.suspended for it in others(self))))
+        computed = request.cpu_time and self.threads == 1
+        wall = WORLD.now - self.began
+        self.reply = Slice(
+            seconds=self.work if computed else wall,
+            wall=wall,
+            ended=WORLD.now,
+            cpu=self.work * self.threads,
+            cpu_elsewhere=self.work * max(0, self.threads - 1),
+            cpu_out_of_turn=self.work * self.background,
+            computed=computed,
+            collections=request.rounds * self.collects,
+        )
+
+
+def others(worker):
+    return [it for it in WORLD.workers if it is not worker]
+
+
+def fake_select(workers, _, __, seconds):
+    return [it for it in workers[:1] if it.run(seconds)], [], []
+
+
+@pytest.fixture(autouse=True)
+def fake_world(monkeypatch):
+    vars(WORLD).update(now=0.0, workers=[])
+    clock = SimpleNamespace(monotonic=lambda: WORLD.now, perf_counter=lambda: WORLD.now)
+    select = SimpleNamespace(select=fake_select)
+    for module in (turns, time_slicing):
+        monkeypatch.setattr(module, "time", clock)
+    monkeypatch.setattr(time_slicing, "select", select)
+    monkeypatch.setattr("benchduet.measure.workers.remote.select", select)
+    monkeypatch.setattr(turns, "children_of", lambda pid: set())
+    monkeypatch.setattr(turns, "os", SimpleNamespace(sched_getaffinity=lambda pid: {0, 1}))
+
+
+def measure(base, head, traits=None, **conditions):
+    workers = {"base": base, "head": head}
+    taking = Turns(
+        workers, traits or Traits(), Conditions(**conditions), Budget(None), random.Random(1)
+    )
+    pair = take_slices(taking, Sampling(0.25, 5)).paired()
+    assert not (base.suspended or head.suspended) and base.cores in (None, {0, 1})
+    return pair, taking.final_traits()
+
+
+def ratio(pair):
+    return sum(pair.head) / sum(pair.base)
+
+
+LONG = Calls(seconds=2, loads=(1, 0.99))
+THREADED = Calls(seconds=2, loads=(1.6, 1.62), threaded=True)
+
+
+@pytest.mark.parametrize(
+    ("traits", "conditions", "expected"),
+    [
+        (Traits(), {}, "Alternating"),
+        (Traits(calls=replace(LONG, seconds=0.01)), {}, "SharedCore"),
+        (Traits(calls=replace(LONG, seconds=0.01)), {"pin": False}, "Alternating"),
+        (Traits(calls=LONG), {"core": 1}, "SharedCore"),
+        (Traits(calls=LONG), {"pin": False}, "TimeSliced"),
+        (Traits(calls=LONG), {"both_sides": False}, "Alternating"),
+        (Traits(calls=LONG), {"on_linux": False}, "Alternating"),
+        (Traits(calls=LONG, may_share=False), {}, "Alternating"),
+        (Traits(calls=replace(LONG, on_gpu=True)), {}, "Alternating"),
+        (Traits(calls=THREADED), {}, "TimeSliced"),
+        (Traits(calls=THREADED), {"threads": 4}, "TimeSliced"),
+        (Traits(calls=THREADED), {"core": 1}, "Alternating"),
+        (Traits(calls=replace(THREADED, own_clock=True)), {}, "Alternating"),
+        (Traits(calls=replace(THREADED, loads=(0, 0))), {}, "Alternating"),
+        (Traits(calls=replace(THREADED, loads=(1, 0.91))), {}, "Alternating"),
+        (Traits(calls=replace(THREADED, loads=(1.6, 1.45))), {}, "Alternating"),
+        (Traits(calls=LONG, background=True), {}, "Blocks"),
+        (Traits(calls=Calls(stated_rounds=3), exact=True), {}, "FixedRounds"),
+        (Traits(calls=Calls(stated_rounds=3)), {}, "Alternating"),
+    ],
+)
+def test_the_strategy_follows_from_the_traits_and_the_settings(traits, conditions, expected):
+    assert type(choose(traits, Conditions(**conditions))).__name__ == expected
+
+
+@pytest.mark.parametrize(
+    ("calls", "conditions", "pinned", "cpu_time"),
+    [
+        (Calls(), {}, True, True),
+        (Calls(), {"threads": 4}, False, True),
+        (Calls(), {"pin": False}, False, False),
+        (Calls(threaded=True), {}, False, False),
+        (Calls(on_gpu=True), {}, False, False),
+    ],
+)
+def test_pinning_and_the_clock_are_decided_apart(calls, conditions, pinned, cpu_time):
+    given = Traits(calls=calls), Conditions(**conditions)
+    assert (is_pinned(*given), counts_cpu_time(*given)) == (pinned, cpu_time)
+
+
+def test_calls_of_50_ns_fill_a_slice_even_after_a_stall_in_calibration():
+    pair, _ = measure(FakeWorker(50e-9, stalls=[0.02]), FakeWorker(50e-9), pin=False)
+    assert pair.calls * 50e-9 == pytest.approx(0.004, rel=0.01)
+
+
+def test_the_slower_side_sets_the_size_of_both_sides_pinned_slices():
+    base = FakeWorker(1e-6)
+    pair, traits = measure(base, FakeWorker(1e-4))
+    assert (pair.calls, pair.base[0], pair.head[0]) == pytest.approx((15, 1e-6, 1e-4))
+    assert all(pinned for _, pinned, _ in base.timed) and not traits.alone
+
+
+def test_sleeps_of_5_s_are_made_three_times_and_none_is_wasted():
+    head = FakeWorker(5, threads=0, stalls=[1, 2, 3, 4])
+    pair, traits = measure(FakeWorker(5, threads=0), head, pin=False)
+    assert pair.head == pytest.approx((6, 7, 8)) and traits.alone
+
+
+def test_calls_of_50_ms_share_a_core_twenty_times():
+    pair, traits = measure(FakeWorker(0.05), FakeWorker(0.06))
+    assert (len(pair.head), ratio(pair)) == pytest.approx((20, 1.2))
+    assert pair.time_sliced and traits.may_share
+
+
+def test_a_call_that_waits_takes_whole_turns_and_runs_alone():
+    pair, traits = measure(FakeWorker(0.05, threads=0), FakeWorker(0.1, threads=0))
+    assert ratio(pair) == pytest.approx(2) and not pair.time_sliced and traits.alone
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("spins", [0.2, 0.5], ids=["in part", "all along"])
+def test_a_call_that_spins_until_a_time_of_day_takes_whole_turns(threads, spins):
+    pair, _ = measure(FakeWorker(1, threads), FakeWorker(1.5, threads, spins=spins))
+    assert ratio(pair) == pytest.approx(1.5) and not pair.time_sliced
+
+
+@pytest.mark.parametrize("conditions", [{}, {"threads": 2}, {"pin": False}], ids=str)
+def test_a_long_threaded_call_is_time_sliced_whatever_the_settings(conditions):
+    base = FakeWorker(1, threads=2)
+    pair, traits = measure(base, FakeWorker(1.5, threads=2), **conditions)
+    assert pair.time_sliced and traits.alone
+    assert (*pair.base, *pair.head) == pytest.approx([1] * 3 + [1.5] * 3)
+    request, pinned, _ = base.timed[-1]
+    assert not (pinned or request.cpu_time)
+
+
+def test_only_the_timed_part_of_the_windows_counts():
+    assert running_time((1.5, 6.25), [(0, 1), (1, 2), (4, 5), (6, 7)]) == 1.75
+
+
+@pytest.mark.parametrize("seconds", [1e-4, 0.01])
+def test_work_between_calls_is_found_and_timed_in_blocks_with_the_other_side_suspended(seconds):
+    head = FakeWorker(seconds, threads=2, background=True)
+    pair, traits = measure(FakeWorker(seconds), head)
+    assert traits.background and traits.alone
+    assert pair.calls * seconds == pytest.approx(0.1)
+    assert all(other_suspended for _, _, other_suspended in head.timed[-len(pair.head) :])
+
+
+@pytest.mark.parametrize(("stated", "slices"), [(7, 7), (120, 60)])
+def test_fixed_rounds_are_exactly_those_stated(stated, slices):
+    base, head = (FakeWorker(1e-6, reply=Ready(stated_rounds=stated)) for _ in range(2))
+    pair, _ = measure(base, head, Traits(exact=True))
+    assert (sum(it.rounds for it, _, _ in base.timed), len(pair.base)) == (stated, slices)
+
+
+def test_a_threaded_call_is_not_timed_beside_other_slots():
+    with pytest.raises(NeedsMoreCores):
+        measure(FakeWorker(1e-4), FakeWorker(1e-4, threads=2), core=1)
+
+
+def test_sampling_stops_short_of_the_timeout():
+    pair, _ = measure(*(FakeWorker(5, threads=0, timeout=25) for _ in range(2)), pin=False)
+    assert len(pair.head) == 1
+
+
+@pytest.mark.parametrize("both", [True, False])
+def test_full_collections_on_one_side_only_are_noticed(both):
+    _, traits = measure(FakeWorker(1e-4, collects=both), FakeWorker(1e-4, collects=True))
+    assert traits.collects_differently is not both
