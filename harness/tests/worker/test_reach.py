@@ -1,4 +1,5 @@
 import importlib.util
+import subprocess
 import sys
 
 import pytest
@@ -29,6 +30,28 @@ def test_a_record_names_the_projects_functions_and_no_others(project):
     assert functions(reach, "test_pack") == {"box.py::Box.pack", "bench/test_speed.py::test_pack"}
     assert reach.files == ("bench/test_speed.py", "box.py")
     assert not reach.doubts
+
+
+def test_the_timed_call_is_traced_apart_from_its_set_up(tmp_path):
+    source = "def both(): pass\ndef setup(): both()\ndef target(): both()\ndef teardown(): pass"
+    (tmp_path / "lib.py").write_text(source)
+    script = """if True:
+        import lib
+        from benchduet.worker.instruments.clock import Clock
+        from benchduet.worker.recording.recorder import Recorder
+        from benchduet.worker.workload import Workload
+        workload = Workload(lib.target, setup=lib.setup, teardown=lib.teardown)
+        recorder = Recorder(".")
+        recorder.start()
+        lib.both()
+        with recorder.timed(workload):
+            Clock(workload).run(2)
+        recorder.stop()
+        trace = recorder.take()
+        print(*sorted(trace.timed), len(trace.functions), workload.setup is lib.setup)
+    """
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert printed.split() == ["lib.py::both", "lib.py::target", "4", "True"]
 
 
 def test_repeated_calls_show_a_function_that_runs_every_twentieth_time(project):

@@ -148,6 +148,8 @@ class Trace:
     shared_doubts: set[str] = field(default_factory=set)
     isolated: bool = False
     """It started a Python that our variables do not reach."""
+    timed: set[str] = field(default_factory=set)
+    """The functions that the timed call ran, as against its set-up and teardown."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import resource
+from contextlib import AbstractContextManager, nullcontext
 from inspect import iscoroutine, iscoroutinefunction
 from time import process_time, thread_time
 
@@ -82,13 +83,17 @@ class BenchmarkLoop:
         if reset and (reset.always or self._resetting):
             workload.setup, reset = reset.undo, None
         # The other side is setting up at the same time.
-        first = clock.run(1, pinned=True) if rounds else None
+        with self._recording_calls(workload):
+            first = clock.run(1, pinned=True) if rounds else None
         if iscoroutine(workload.result):
             workload.result.close()
             await_calls(workload)
-            first = clock.run(1, pinned=True)
+            with self._recording_calls(workload):
+                first = clock.run(1, pinned=True)
         if self._recorder:
             self._recorder.stop()
+            if first is None:
+                self._recorder.missed_the_calls()
         uses_up_input = None in inputs or inputs != workload.inputs()
         probing = self._resetting is None and first is not None
         if rounds > 1:
@@ -119,10 +124,14 @@ class BenchmarkLoop:
         if self._recorder and not exact:
             self._recorder.start()
             end = perf_counter() + _LATER_SECONDS
-            for _ in range(_LATER_ROUNDS):
-                clock.run(1)
-                if perf_counter() > end:
-                    break
+            with self._recording_calls(workload):
+                for _ in range(_LATER_ROUNDS):
+                    clock.run(1)
+                    if perf_counter() > end:
+                        break
+
+    def _recording_calls(self, workload: Workload) -> AbstractContextManager[None]:
+        return self._recorder.timed(workload) if self._recorder else nullcontext()
 
     def _observe(self, workload: Workload, order: Request) -> Observed:
         """A look at the workload that goes wrong must not fail the benchmark."""

@@ -16,9 +16,9 @@ from .channel import Channel
 from .libraries import Libraries
 from .messages import Launch
 from .parent import serve_forks
-from .profiling.holding import await_sampler
-from .recording.escapes import Escapes
+from .profiling.sampler_wait import await_sampler
 from .recording.recorder import Recorder
+from .recording.untraced import UntracedWork
 from .redirecting import redirect_imports
 
 _PR_SET_PDEATHSIG = 1
@@ -35,9 +35,9 @@ def _main() -> int:
     channel = Channel(int(sys.argv.pop()))
     _die_with_parent()
     faulthandler.enable()
-    job, escapes = channel.receive(), None
+    job, untraced = channel.receive(), None
     if forked := not isinstance(job, Launch):
-        escapes = Escapes()
+        untraced = UntracedWork()
         serve_forks(channel)
         _die_with_parent()
         job = channel.receive()
@@ -53,9 +53,9 @@ def _main() -> int:
     from .options import PlainOptions
     from .session import Session
 
-    recorder = Recorder(job.root, escapes) if job.record else None
+    recorder = Recorder(job.root, untraced) if job.record else None
     if recorder and job.follow:
-        recorder.follow(job.follow)
+        recorder.trace_children(job.follow)
     if recorder:
         recorder.start()
     # The parent imported the plug-ins, so pytest is too late to rewrite their assertions.

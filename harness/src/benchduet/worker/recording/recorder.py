@@ -18,6 +18,7 @@ from ..messages import Trace
 from ..origins import file_of
 from ..profiling.places import qualified_name
 from ..redirecting import FOLLOW
+from ..workload import Workload
 from .calls import SEES_EVERY_THREAD, call_tracer
 from .child_tracing import take_child_traces, trace_process, trace_threads
 from .dynamo import DynamoHooks
@@ -25,6 +26,7 @@ from .untraced import PROCESS, THREAD, UntracedWork
 
 _DISPLACED = "another profiler ran during it"
 _COMPILED_UNSEEN = "this version of torch does not show what it compiled"
+_NO_CALL = "it allows no call besides those that are timed"
 _SCRIPTED = "TorchScript compiled a module for it, from source"
 
 
@@ -39,6 +41,7 @@ class Recorder:
         self._on = False
         self._backward_in_other_thread = False
         self._sharing = 0
+        self._timing = False
         self._child_folder: str | None = None
         self._seen = Trace()
         self._untraced = untraced or UntracedWork()
@@ -57,14 +60,14 @@ class Recorder:
         trace_threads(root, folder)
         os.register_at_fork(after_in_child=lambda: trace_process(root, folder))
 
-    follow = trace_children
-
     def _take_child_traces(self, folder: str) -> None:
         began = set()
         for pid, kind, value in take_child_traces(folder):
             began.add(pid)
             if kind == "ran":
-                self._seen.functions.update(self._names([value]))
+                names = self._names([value])
+                self._seen.functions.update(names)
+                self._seen.timed.update(names)  # A child does not know which phase it works for.
             elif kind == "opened":
                 self._untraced.opened.add(value)
             elif kind == "unseen":
@@ -104,6 +107,34 @@ class Recorder:
         finally:
             self._flush()
             self._sharing -= 1
+
+    @contextmanager
+    def timed(self, workload: Workload) -> Iterator[None]:
+        """What runs inside counts as the timed call, except each round's set-up and teardown."""
+        setup, teardown = workload.setup, workload.teardown
+        if setup:
+            workload.setup = self._phase(timed=False)(setup)
+        if teardown:
+            workload.teardown = self._phase(timed=False)(teardown)
+        try:
+            with self._phase(timed=True):
+                yield
+        finally:
+            workload.setup, workload.teardown = setup, teardown
+
+    def missed_the_calls(self) -> None:
+        """For a benchmark that could spare no call to be recorded."""
+        self._seen.doubts.add(_NO_CALL)
+
+    @contextmanager
+    def _phase(self, *, timed: bool) -> Iterator[None]:
+        self._flush()
+        before, self._timing = self._timing, timed
+        try:
+            yield
+        finally:
+            self._flush()
+            self._timing = before
 
     def take(self) -> Trace:
         """What was seen since the last take."""
@@ -148,6 +179,8 @@ class Recorder:
             names = self._names(executed + self._dynamo.take(executed))
             seen = self._seen
             (seen.shared if self._sharing else seen.functions).update(names)
+            if self._timing:
+                seen.timed.update(names)
             # Only the first benchmark to import a module runs it, but all that follow depend on it.
             seen.shared.update(self._names(imported))
             (seen.shared_doubts if self._sharing else seen.doubts).update(self._untraced.doubts)
