@@ -182,12 +182,12 @@ class Slots:
 
     def _cancel(self, threads: ThreadPoolExecutor) -> None:
         """The other slots stop where they next wait."""
-        budget = self.first.budget
-        seconds, budget.seconds = budget.seconds, float("-inf")
+        cancelled = self.first.budget.cancelled
+        cancelled.set()
         try:
             threads.shutdown()
         finally:
-            budget.seconds = seconds
+            cancelled.clear()
 
     def _wants_another(self, batch: _Batch) -> bool:
         running = len(batch.pairs)

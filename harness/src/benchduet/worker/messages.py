@@ -56,6 +56,8 @@ class Begin:
 @dataclass(frozen=True)
 class TimeRounds:
     rounds: int
+    cpu_time: bool = False
+    """Leave out the time for which other programs pushed it aside."""
     pinned: bool = False
 
 

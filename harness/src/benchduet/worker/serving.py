@@ -62,7 +62,7 @@ class BenchmarkLoop:
                 continue
             started, before, own = perf_counter(), _cpu_elsewhere(), thread_time()
             collections = gc.get_stats()[-1]["collections"]
-            seconds = clock.run(order.rounds, pinned=order.pinned)
+            seconds = clock.run(order.rounds, pinned=order.cpu_time)
             collections = gc.get_stats()[-1]["collections"] - collections
             wall, after = perf_counter() - started, _cpu_elsewhere()
             self._rounds.append(seconds / order.rounds)

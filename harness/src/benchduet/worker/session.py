@@ -95,8 +95,11 @@ class Session:
         self._expected: pytest.Item | None = None
 
     def _name(self, path: Path) -> str:
-        """Relative to the side's root, unless the suite lives outside it."""
-        return str(path.relative_to(self._root) if path.is_relative_to(self._root) else path)
+        """Relative to the side's tree, or to its copy of a suite from outside."""
+        for top in (self._root, self._job.top):
+            if path.is_relative_to(top):
+                return str(path.relative_to(top))
+        return str(path)
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         session.config.option.continue_on_collection_errors = True

@@ -94,7 +94,7 @@ class SharedCore:
     def _call_at_once(self, turns: Turns) -> Turn | None:
         workers = turns.shuffled()
         for worker in workers.values():
-            worker.ask(TimeRounds(1, True))
+            worker.ask(TimeRounds(1, cpu_time=True))
         await_replies(workers.values(), turns.budget)
         turn = {role: worker.expect(Slice) for role, worker in workers.items()}
         usable = all(reply.computed and not is_threaded(reply) for reply in turn.values())

@@ -53,7 +53,8 @@ class Launcher:
         (self._code / "sitecustomize.py").write_text(_SITECUSTOMIZE)
         (self._folder / "no-tests").mkdir()
         if self.suite.outside:
-            self.suite.copy_outside(self._folder / "suite")
+            for role in sides:  # Each has its own copy, since a benchmark may write beside itself.
+                self.suite.copy_outside(self._top(role))
         self.fork_server = self._new_fork_server()
 
     @property
@@ -97,7 +98,7 @@ class Launcher:
         return min(item.timeout or self.timeout, self.timeout if stated else math.inf)
 
     def _top(self, role: str) -> Path:
-        return self._folder / "suite" if self.suite.outside else self.sides[role].tree
+        return self._folder / f"suite-{role}" if self.suite.outside else self.sides[role].tree
 
     def _present(self, role: str, targets: Sequence[str]) -> list[str]:
         top = self._top(role)
@@ -178,8 +179,9 @@ class Launcher:
 
     def portable(self, text: str) -> str:
         """Text without this run's temporary paths."""
-        for name in (*self.sides, "suite"):
-            text = text.replace(f"{self._folder / name}{os.sep}", "")
+        for role, side in self.sides.items():
+            for top in (side.tree, self._top(role)):
+                text = text.replace(f"{top}{os.sep}", "")
         return text.replace(f"{self._folder}{os.sep}", "")
 
     def sweep(self, slot: int | None = None) -> None:
