@@ -1,31 +1,50 @@
 "use strict";
-// The charts. uPlot draws the axes and the runs, and zooms; the findings are elements on top of it.
+// The charts, as SVG. A machine's runs are one path, so that a thousand of them cost one element.
 
 const FULL = new Intl.NumberFormat("en", { maximumSignificantDigits: 12 });
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
-const LABEL_WIDTH = 95;
+// In pixels: the room around the runs, that of a label on each axis, and the shortest drag.
+const MARGIN = { top: 18, right: 32, bottom: 36, left: 48 };
+const LABEL = { width: 95, height: 32 };
 const DRAG = 8;
 const tone = (worse) => (worse ? "worsened" : "improved");
-const theme = getComputedStyle(document.documentElement);
-const colour = (name) => () => theme.getPropertyValue(`--${name}`).trim();
+const clamp = (value, least, most) => Math.max(least, Math.min(value, most));
 
-function made(tag, className, ...children) {
-  const element = Object.assign(document.createElement(tag), { className });
+function shape(tag, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
   element.append(...children);
   return element;
 }
 
+// A span of at least a fifth of the values keeps noise from looking like movement.
+function valueRange(values) {
+  if (!values.length) return [0, 1];
+  const least = values.reduce((a, b) => Math.min(a, b));
+  const most = values.reduce((a, b) => Math.max(a, b));
+  const fifth = Math.max(Math.abs(least), Math.abs(most)) / 5 || 2;
+  const spare = Math.max(0.12 * (most - least), (fifth - (most - least)) / 2);
+  return [least < 0 ? least - spare : Math.max(0, least - spare), most + spare];
+}
+
+// Up to `count` multiples of 1, 2 or 5 times a power of ten.
+function roundValues(least, most, count) {
+  const rough = (most - least) / count;
+  const step = [1, 2, 5, 10].map((it) => it * 10 ** Math.floor(Math.log10(rough))).find((it) => it >= rough);
+  const first = Math.ceil(least / step);
+  return Array.from({ length: Math.floor(most / step) - first + 1 }, (_, index) => (first + index) * step);
+}
+
 class Chart {
   kept = null;
-  shown = [];
-  marks = made("div", "marks");
-  ring = made("div", "ring");
+  zoomed = null;
+  ring = shape("circle", { class: "ring", r: 7 });
+  selection = shape("rect", { class: "selection" });
 
   constructor(figure, chart) {
     Object.assign(this, chart);
     this.holder = figure.querySelector(".plot");
     this.reading = figure.querySelector(".reading");
-    this.buttons = all("[data-machine]", figure);
     this.timeline = data.timelines[chart.device];
     const { positions, machines } = this.timeline;
     let run = 0;
@@ -33,169 +52,206 @@ class Chart {
       run += gap;
       return { run, at: positions[run], machine: machines[run], value: chart.values[index] };
     });
-    this.machines = this.buttons.map((button) => Number(button.dataset.machine));
-    this.buttons.forEach((button, index) => button.addEventListener("click", () => {
-      button.setAttribute("aria-pressed", !this.shows(index));
-      this.plot?.setSeries(index + 1, { show: this.shows(index) });
-    }));
+    this.machines = new Set(this.points.map(({ machine }) => machine));
+    for (const button of all("[data-machine]", figure)) {
+      button.addEventListener("click", () => {
+        const machine = Number(button.dataset.machine);
+        if (!this.machines.delete(machine)) this.machines.add(machine);
+        button.setAttribute("aria-pressed", this.machines.has(machine));
+        this.draw();
+      });
+    }
     this.listen();
   }
 
-  shows(index) {
-    return this.buttons[index].getAttribute("aria-pressed") === "true";
+  fit() {
+    if (this.holder.clientWidth && this.holder.clientWidth !== this.width) this.draw();
   }
 
-  open() {
-    const { clientWidth: width, clientHeight: height } = this.holder;
-    if (this.plot) return this.plot.width === width || this.plot.setSize({ width, height });
-    const crowded = this.points.length > width / 4;
-    const series = this.machines.map((machine, index) => {
-      const stroke = colour(`m${machine % 7}`);
-      const points = { show: true, stroke, fill: machine % 2 ? colour("card") : stroke, size: crowded ? 4 : 7 };
-      // Lines join only what can be compared: the unpaired runs of one machine.
-      return { show: this.shows(index), stroke, points, spanGaps: true, ...((crowded || this.base) && { paths: () => null }) };
-    });
-    const axis = { stroke: colour("quiet"), font: "11px system-ui, sans-serif", ticks: { stroke: colour("line"), size: 4, width: 1 } };
-    const columns = this.machines.map((own) => this.points.map(({ machine, value }) => (machine === own ? value : null)));
-    this.plot = new uPlot({
-      width, height,
-      padding: [18, 32, 0, 0],
-      legend: { show: false },
-      cursor: { x: false, y: false, points: { show: false }, drag: { dist: DRAG } },
-      series: [{}, ...series],
-      scales: {
-        x: { time: false, range: (_, first, last) => this.across(first, last) },
-        y: { range: (_, least, most) => this.upward(least, most) },
-      },
-      axes: [
-        { ...axis, size: 40, grid: { show: false }, splits: (plot) => this.ticks(plot), values: (_, ticks) => ticks.map((at) => this.dated(at)) },
-        { ...axis, size: 50, space: 28, grid: { stroke: colour("line"), width: 1 }, values: (_, ticks) => ticks.map(COMPACT.format) },
-      ],
-      hooks: { draw: [(plot) => this.mark(plot)] },
-    }, [this.points.map(({ at }) => at), ...columns], this.holder);
-    this.plot.over.append(this.marks, this.ring);
-  }
-
-  close() {
-    this.plot?.destroy();
-    this.plot = null;
-  }
-
-  across(first, last) {
-    [first, last] = [Math.max(first, this.points[0].at), Math.min(last, this.points.at(-1).at)];
+  // Sets the scales: `x` and `y` give pixels from a commit's position and from a value.
+  scale() {
+    this.width = this.holder.clientWidth;
+    const { left, top } = MARGIN;
+    const area = { left, top, right: this.width - MARGIN.right, bottom: this.holder.clientHeight - MARGIN.bottom };
+    const [first, last] = this.zoomed ?? [this.points[0].at, this.points.at(-1).at];
     const inset = Math.max(0.5, (last - first) / 80);
-    return [first - inset, last + inset];
+    this.shown = this.points.filter(({ at, machine }) => first <= at && at <= last && this.machines.has(machine));
+    const values = this.shown.map(({ value }) => value);
+    const [least, most] = valueRange(this.base === null ? values : [...values, this.base]);
+    this.x = (at) => left + ((at - first + inset) / (last - first + 2 * inset)) * (area.right - left);
+    this.y = (value) => area.bottom - ((value - least) / (most - least)) * (area.bottom - top);
+    Object.assign(this, { area, first, last, least, most });
   }
 
-  upward(least, most) {
-    const ends = [least, most, this.base?.[0]].filter(Number.isFinite);
-    if (!ends.length) return [0, 1];
-    [least, most] = [Math.min(...ends), Math.max(...ends)];
-    // A span of at least a fifth keeps noise from looking like movement.
-    const fifth = Math.max(Math.abs(least), Math.abs(most)) / 5 || 2;
-    const spare = Math.max(0.12 * (most - least), (fifth - (most - least)) / 2);
-    return [least < 0 ? least - spare : Math.max(0, least - spare), most + spare];
+  draw() {
+    this.scale();
+    const { left, right, top, bottom } = this.area;
+    const area = shape("rect", { class: "area", x: left, y: top, width: Math.max(0, right - left), height: bottom - top });
+    const parts = [area, ...this.valueAxis(), ...this.commitAxis(), ...this.marks(), ...this.runs(), this.ring];
+    this.svg ??= this.holder.appendChild(shape("svg", {}));
+    this.svg.replaceChildren(...parts);
+    this.read(this.kept);
   }
 
-  // As many commits as have room for their dates, however far the chart is zoomed in.
-  ticks({ width, scales: { x } }) {
-    const every = Math.ceil(((x.max - x.min) * LABEL_WIDTH) / Math.max(width - 82, LABEL_WIDTH));
-    const ticks = [];
-    for (let at = Math.min(Math.floor(x.max), this.points.at(-1).at); at >= Math.max(x.min, 0); at -= every) ticks.unshift(at);
-    return ticks;
+  *valueAxis() {
+    const { left, right, top, bottom } = this.area;
+    for (const value of roundValues(this.least, this.most, Math.max(3, (bottom - top) / LABEL.height))) {
+      const y = this.y(value);
+      yield shape("line", { class: "grid", x1: left, x2: right, y1: y, y2: y });
+      yield shape("text", { class: "value", x: left - 6, y: y + 4 }, COMPACT.format(value || 0));
+    }
   }
 
-  dated(at) {
+  // As many commits as have room for their dates, from the newest back.
+  *commitAxis() {
     const { positions, dates, labels } = this.timeline;
-    const run = positions.indexOf(at);
-    return `${dates[run]}\n${labels[run].replace(/ with .*/, "").slice(0, 12)}`;
+    const { bottom } = this.area;
+    const every = Math.max(1, Math.ceil(LABEL.width / Math.abs(this.x(1) - this.x(0))));
+    for (let at = this.last; at >= this.first; at -= every) {
+      const run = positions.indexOf(at);
+      const x = this.x(at);
+      yield shape("line", { class: "grid", x1: x, x2: x, y1: bottom, y2: bottom + 4 });
+      yield shape("text", { class: "date", x, y: bottom + 16 }, dates[run]);
+      yield shape("text", { x, y: bottom + 30 }, labels[run].replace(/ with .*/, "").slice(0, 12));
+    }
   }
 
-  mark(plot) {
-    const { x } = plot.scales;
+  *marks() {
+    const { left, right, top, bottom } = this.area;
     const { positions } = this.timeline;
-    const left = (at) => plot.valToPos(Math.max(x.min, Math.min(at, x.max)), "x");
-    const add = (className, text, place) => {
-      const element = this.marks.appendChild(made("div", className, made("span", "", text)));
-      for (const [side, pixels] of Object.entries(place)) element.style[side] = `${pixels}px`;
-    };
-    this.marks.replaceChildren();
     if (this.creep) {
       const [start, end, worse] = this.creep;
-      const [from, to] = [left(positions[start] - 0.5), left(positions[end] + 0.5)];
-      if (from < to) add(`band ${tone(worse)}`, "creep", { left: from, width: to - from });
+      const [from, to] = [positions[start] - 0.5, positions[end] + 0.5].map((at) => clamp(this.x(at), left, right));
+      const band = shape("rect", { x: from, y: top, width: to - from, height: bottom - top });
+      if (from < to) yield shape("g", { class: `band ${tone(worse)}` }, band, shape("text", { x: from + 4, y: top + 12 }, "creep"));
     }
     // Of labels that would overlap, the later stays; the list below the chart has them all.
     let taken = Infinity;
     for (const [run, worse, text] of [...this.steps].sort(([a], [b]) => b - a)) {
-      const at = positions[run] - 0.5;
-      if (at < x.min || x.max < at) continue;
-      const fits = taken - left(at) >= LABEL_WIDTH;
-      add(`step ${tone(worse)}`, fits ? text : "", { left: left(at) - 1 });
-      if (fits) taken = left(at);
+      if (positions[run] < this.first || this.last < positions[run]) continue;
+      const x = this.x(positions[run] - 0.5);
+      const fits = taken - x >= LABEL.width;
+      if (fits) taken = x;
+      const line = shape("line", { x1: x, x2: x, y1: top, y2: bottom });
+      yield shape("g", { class: `step ${tone(worse)}` }, line, shape("text", { x, y: top - 5 }, fits ? text : ""));
     }
-    if (this.base) add("base", `base ${this.base[1]}`, { top: plot.valToPos(this.base[0], "y") });
-    this.shown = this.points.filter(({ at, machine }) => x.min <= at && at <= x.max && this.shows(this.machines.indexOf(machine)));
-    this.read(this.kept);
+    if (this.base !== null) yield shape("line", { class: "level", x1: left, x2: right, y1: this.y(this.base), y2: this.y(this.base) });
   }
 
-  place({ at, value }) {
-    return [this.plot.valToPos(at, "x"), this.plot.valToPos(value, "y")];
+  *runs() {
+    const crowded = this.shown.length > this.width / 4;
+    const radius = crowded ? 1.5 : 3;
+    const circle = `m-${radius} 0a${radius} ${radius} 0 1 0 ${2 * radius} 0a${radius} ${radius} 0 1 0 -${2 * radius} 0`;
+    for (const machine of this.machines) {
+      const spots = this.shown.filter((it) => it.machine === machine).map(({ at, value }) => `${this.x(at).toFixed(1)} ${this.y(value).toFixed(1)}`);
+      if (!spots.length) continue;
+      const style = `color: var(--m${machine % 7})`;
+      // Lines join only what can be compared: the unpaired runs of one machine.
+      if (!crowded && this.base === null) yield shape("path", { class: "joined", style, d: `M${spots.join("L")}` });
+      yield shape("path", { class: machine % 2 ? "point hollow" : "point", style, d: spots.map((it) => `M${it}${circle}`).join("") });
+    }
   }
 
   read(point) {
-    this.ring.hidden = !this.shown.includes(point);
-    if (this.ring.hidden) return this.reading.replaceChildren();
+    const visible = this.shown.includes(point);
+    this.ring.style.display = visible ? "" : "none";
+    if (!visible) return this.reading.replaceChildren();
     const { commits, labels, dates, machineNames } = this.timeline;
-    [this.ring.style.left, this.ring.style.top] = this.place(point).map((pixels) => `${pixels}px`);
-    const value = made("b", "", FULL.format(point.value) + (this.unit === "%" ? "%" : ` ${this.unit}`));
-    const commit = made("a", "", labels[point.run]);
+    this.ring.setAttribute("cx", this.x(point.at));
+    this.ring.setAttribute("cy", this.y(point.value));
+    const value = document.createElement("b");
+    value.textContent = FULL.format(point.value) + (this.unit === "%" ? "%" : ` ${this.unit}`);
+    const commit = document.createElement("a");
+    commit.textContent = labels[point.run];
     if (data.commits && commits[point.run]) commit.href = data.commits + commits[point.run];
     const rest = [dates[point.run], machineNames[point.machine]].filter(Boolean);
     this.reading.replaceChildren(value, " · ", commit, ` · ${rest.join(" · ")}`);
   }
 
-  nearest({ clientX, clientY }) {
-    const { left, top } = this.plot.over.getBoundingClientRect();
-    const distances = this.shown.map((point) => {
-      const [x, y] = this.place(point);
-      return Math.hypot(left + x - clientX, (top + y - clientY) / 2);
-    });
+  pointer({ clientX, clientY }) {
+    const { left, top } = this.holder.getBoundingClientRect();
+    return { x: clientX - left, y: clientY - top };
+  }
+
+  // Height counts for half, since one points at a commit more than at a value.
+  nearest(event) {
+    const { x, y } = this.pointer(event);
+    const distances = this.shown.map(({ at, value }) => Math.hypot(this.x(at) - x, (this.y(value) - y) / 2));
     return this.shown[distances.indexOf(distances.reduce((a, b) => Math.min(a, b), Infinity))];
+  }
+
+  // The left and the right of a drag that began at `from`, or nothing while it is only a click.
+  dragged(from, event) {
+    const { x } = this.pointer(event);
+    if (from === null || Math.abs(x - from) < DRAG) return null;
+    return [Math.min(from, x), Math.max(from, x)].map((it) => clamp(it, this.area.left, this.area.right));
+  }
+
+  select([left, right]) {
+    const { top, bottom } = this.area;
+    for (const [name, value] of Object.entries({ x: left, y: top, width: right - left, height: bottom - top })) {
+      this.selection.setAttribute(name, value);
+    }
+    this.svg.append(this.selection);
+  }
+
+  zoom([left, right]) {
+    const inside = this.shown.filter(({ at }) => left <= this.x(at) && this.x(at) <= right);
+    if (inside.length) this.zoomed = [inside[0].at, inside.at(-1).at];
+    this.draw();
   }
 
   // Nothing listens to a finger, so the browser scrolls on a swipe and sends a click for a tap.
   listen() {
-    const on = (name, handle) => this.holder.addEventListener(name, (event) => this.plot && handle(event));
-    on("pointermove", (event) => event.pointerType === "mouse" && !this.kept && this.read(this.nearest(event)));
-    on("pointerleave", () => this.read(this.kept));
-    let pressedAt = 0;
-    on("pointerdown", (event) => (pressedAt = event.pointerType === "mouse" && event.clientX));
-    on("click", (event) => {
-      if (pressedAt && Math.abs(event.clientX - pressedAt) >= DRAG) return;
-      const point = this.nearest(event);
-      this.read((this.kept = point === this.kept ? null : point));
+    const on = (name, handle) => this.holder.addEventListener(name, handle);
+    let pressedAt = null;
+    on("pointerdown", (event) => {
+      pressedAt = event.pointerType === "mouse" && event.button === 0 ? this.pointer(event).x : null;
+      if (pressedAt !== null) this.holder.setPointerCapture(event.pointerId);
     });
+    on("pointermove", (event) => {
+      if (event.pointerType !== "mouse") return;
+      const range = event.buttons && this.dragged(pressedAt, event);
+      if (range) this.select(range);
+      else this.read(this.nearest(event));
+    });
+    on("pointerleave", () => this.read(this.kept));
+    on("click", (event) => {
+      const range = this.dragged(pressedAt, event);
+      this.selection.remove();
+      if (range) return this.zoom(range);
+      const point = this.nearest(event);
+      this.kept = point === this.kept ? null : point;
+      this.read(this.kept);
+    });
+    const reset = () => {
+      this.zoomed = this.kept = null;
+      this.draw();
+    };
+    on("dblclick", reset);
     on("keydown", (event) => {
+      if (event.key === "Escape") return reset();
       const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
       if (!by || event.altKey) return;
       event.preventDefault();
-      const index = this.kept ? this.shown.indexOf(this.kept) + by : -1;
-      this.read((this.kept = this.shown.at(index % this.shown.length)));
+      const index = this.shown.includes(this.kept) ? this.shown.indexOf(this.kept) + by : -1;
+      this.kept = this.shown.at(index % this.shown.length);
+      this.read(this.kept);
     });
   }
 }
 
-// Only the charts near the view have a canvas, since hundreds would take a phone's memory.
+// A chart is drawn when it first comes near the view, and keeps its zoom from then on.
 const figures = all(".chart");
 const charts = new Map();
+const near = new Set();
 const watcher = new IntersectionObserver((entries) => {
   for (const { target, isIntersecting } of entries) {
-    if (isIntersecting && !charts.has(target)) charts.set(target, new Chart(target, data.charts[figures.indexOf(target)]));
-    charts.get(target)?.[isIntersecting ? "open" : "close"]();
+    near[isIntersecting ? "add" : "delete"](target);
+    if (!isIntersecting) continue;
+    if (!charts.has(target)) charts.set(target, new Chart(target, data.charts[figures.indexOf(target)]));
+    charts.get(target).fit();
   }
 }, { rootMargin: "400px" });
 for (const figure of figures) watcher.observe(figure);
-const drawn = () => [...charts.values()].filter((chart) => chart.plot && chart.holder.clientWidth);
-new ResizeObserver(() => drawn().forEach((chart) => chart.open())).observe(document.body);
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => drawn().forEach((chart) => chart.plot.redraw(false)));
+new ResizeObserver(() => near.forEach((figure) => charts.get(figure).fit())).observe(document.body);

@@ -8,6 +8,13 @@ const tiles = all("#tiles button");
 const search = document.getElementById("search");
 const address = () => new URLSearchParams(location.hash.slice(1));
 const SHOWN = 5;
+// Fewer characters than this would match some commit by chance.
+const SHORTEST_COMMIT = 4;
+
+function holds({ text, commits }, words) {
+  const isCommit = (word) => word.length >= SHORTEST_COMMIT && commits.some((it) => it.startsWith(word));
+  return words.every((word) => text.includes(word) || isCommit(word));
+}
 
 const folds = all(".folded").map((list) => {
   const fold = { items: [...list.children], open: false, button: document.createElement("button") };
@@ -24,8 +31,8 @@ function filter() {
   const chosen = tiles.find((tile) => tile.dataset.show === address().get("show")) ?? tiles[0];
   const kind = chosen.dataset.show;
   if (search.value !== query) search.value = query;
-  const words = query.toLowerCase().split(/\s+/);
-  const found = cards.filter(({ element }) => words.every((word) => element.dataset.search.toLowerCase().includes(word)));
+  const words = query.toLowerCase().split(/\s+|\.\.+/);
+  const found = cards.filter(({ terms }) => holds(terms, words));
   const under = ({ dataset: { show } }) => found.filter((card) => !show || card.kinds.includes(show));
   for (const tile of tiles) {
     const count = under(tile).length;
@@ -36,11 +43,13 @@ function filter() {
   const shown = new Set(under(chosen));
   for (const card of cards) card.element.hidden = !shown.has(card);
   document.getElementById("count").textContent = `${shown.size} of ${cards.length}`;
-  document.getElementById("meaning").textContent = chosen.title;
+  document.getElementById("meaning").textContent = query && !found.length
+    ? "Nothing matches. A commit finds only the benchmarks that moved there." : chosen.title;
 
   const matches = (item) => {
     if (!item.matches("li")) return all("li", item).some(matches);
-    return !item.dataset.card || (shown.has(cards[item.dataset.card]) && (!kind || kind === item.dataset.kind));
+    const { card, terms, kind: own } = item.dataset;
+    return !card || (shown.has(cards[card]) && (!kind || kind === own) && holds(JSON.parse(terms), words));
   };
   for (const { items, open, button } of folds) {
     let count = 0;
@@ -53,13 +62,25 @@ function filter() {
 
 function apply() {
   filter();
-  const [id, device] = ["benchmark", "device"].map((name) => address().get(name));
-  const linked = cards.find((card) => card.ids.includes(id) && (!device || card.device === device));
+  const [id, device, metric] = ["benchmark", "device", "metric"].map((name) => address().get(name));
+  const candidates = cards.filter((card) => id && (!device || card.device === device));
+  const linked = candidates.find(({ ids }) => ids.includes(id)) ??
+    candidates.find(({ ids }) => ids.some((it) => it.endsWith(`::${id}`)));
   for (const card of cards) card.element.classList.toggle("linked", card === linked);
   const lost = document.getElementById("lost");
   lost.hidden = !id || Boolean(linked);
   lost.textContent = `This history has no benchmark ${id}${device ? ` on the device ${device}` : ""}.`;
-  linked?.element.scrollIntoView();
+  document.querySelector(".chart.chosen")?.classList.remove("chosen");
+  if (!linked) return;
+  const chart = metric && all(".chart", linked.element).find((it) => decodeURIComponent(it.dataset.metric) === metric);
+  // The header wraps, so the room that it covers has to be measured.
+  const header = document.querySelector("header");
+  const covered = getComputedStyle(header).position === "sticky" ? header.offsetHeight : 0;
+  document.documentElement.style.scrollPaddingTop = `${covered + 8}px`;
+  linked.element.scrollIntoView();
+  if (!chart) return;
+  chart.classList.add("chosen");
+  chart.scrollIntoView({ block: "nearest" });
 }
 
 function go(hash, how = "pushState") {
@@ -90,6 +111,12 @@ for (const tile of tiles) {
 // A link that is followed twice changes no address, but must scroll again.
 document.addEventListener("click", ({ target }) => {
   if (target.closest("a")?.href === location.href) setTimeout(apply);
+});
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target === search) return;
+  event.preventDefault();
+  search.focus();
+  search.select();
 });
 window.addEventListener("hashchange", apply);
 apply();

@@ -1,157 +1,162 @@
-
-// The flame graphs, as plotly icicles. The zoom is ours, so that a frame's callers stay in view.
+// The flame graphs: a box for each frame, as wide as its share of the frame that is zoomed to.
 const FLAMES = JSON.parse(document.getElementById("flames").textContent);
-const LEVEL = 22;
-const LETTER = 7.3;
-const COLOURS = { none: [217, 222, 229], slower: [245, 110, 95], faster: [90, 165, 245] };
-const FOUND = "rgb(235, 160, 255)";
-
-function plotly() {
-  if (!window.Plotly) {
-    const script = document.createElement("script");
-    script.textContent = document.getElementById("plotly").textContent;
-    document.head.append(script);
-  }
-  return Plotly;
-}
-
-function colour(tone) {
-  const full = COLOURS[tone > 0 ? "slower" : "faster"];
-  const part = tone && 0.15 + 0.85 * Math.abs(tone);
-  return `rgb(${COLOURS.none.map((none, at) => Math.round(none + part * (full[at] - none)))})`;
-}
-
-function caption({ name, native, touched }, pixels) {
-  const text = (touched ? "✎ " : "") + name;
-  const room = Math.floor((pixels - 10) / LETTER);
-  if (room < 3) return touched ? "✎" : " ";
-  const cut = text.length > room ? `${text.slice(0, room - 1)}…` : text;
-  const plain = cut.replace(/[&<>$]/g, (sign) => `&#${sign.charCodeAt(0)};`); // plotly reads markup.
-  return native ? `<i>${plain}</i>` : plain;
-}
+// A frame with less of the width than this is left in its caller, until a zoom widens it.
+const THINNEST = 0.002;
 
 function element(tag, text, fields = {}) {
   return Object.assign(document.createElement(tag), { textContent: text }, fields);
 }
 
-function flameGraph(figure) {
-  const graph = FLAMES[figure.dataset.flame];
-  const [chart, reading, find, widths, count, reset, save] = [
-    ".icicle", ".reading", "input", "select", "output", "[data-reset]", "[data-save]",
-  ].map((it) => figure.querySelector(it));
-  const open = [];
-  const frames = graph.frames.map((it, id) => {
-    const frame = { ...it, ...graph.routines[it.routine], id: `${id}`, caller: open[it.depth - 1], callees: [] };
-    frame.caller?.callees.push(frame);
-    return (open[it.depth] = frame);
-  });
-  const whole = frames[0];
-  let focus = whole;
-  let drawn = 0;
-  // Only the slower side holds the code that the other one lacks.
-  widths.value = whole.seconds[1] >= whole.seconds[0] ? "1" : "0";
+class FlameGraph {
+  boxes = new Map();
 
-  const time = (frame) => frame.seconds[widths.value];
-  const matches = (frame) => {
-    const words = find.value.trim().toLowerCase();
-    return words && frame !== whole && `${frame.name} ${frame.place}`.toLowerCase().includes(words);
-  };
-  const matching = (frame) => (matches(frame) ? time(frame) : frame.callees.reduce((sum, it) => sum + matching(it), 0));
+  constructor(figure) {
+    this.figure = figure;
+    this.graph = FLAMES[figure.dataset.flame];
+    this.chart = figure.querySelector(".frames");
+    this.find = figure.querySelector("input");
+    this.widths = figure.querySelector("select");
+    this.reset = figure.querySelector("[data-reset]");
+    const callers = [];
+    this.frames = this.graph.frames.map((it) => {
+      const frame = { ...it, ...this.graph.routines[it.routine], caller: callers[it.depth - 1], callees: [] };
+      frame.caller?.callees.push(frame);
+      callers[it.depth] = frame;
+      return frame;
+    });
+    this.whole = this.focus = this.current = this.frames[0];
+    // Only the slower side holds the code that the other one lacks.
+    this.widths.value = this.whole.seconds[1] >= this.whole.seconds[0] ? "1" : "0";
+    this.makeRoom(this.layout());
+    this.read(this.whole);
+    this.listen();
+  }
 
-  // Each frame with its width in pixels. One too thin to see is left in its caller.
-  function inView(width) {
+  time(frame) {
+    return frame.seconds[this.widths.value];
+  }
+
+  matches(frame) {
+    const words = this.find.value.trim().toLowerCase();
+    return Boolean(words) && frame !== this.whole && `${frame.name} ${frame.place}`.toLowerCase().includes(words);
+  }
+
+  timeFound(frame) {
+    return this.matches(frame) ? this.time(frame) : frame.callees.reduce((sum, it) => sum + this.timeFound(it), 0);
+  }
+
+  // Each frame in view, with its left edge and its width as shares. The callers stay in view.
+  layout() {
     const shown = [];
-    for (let above = focus.caller; above; above = above.caller) shown.unshift([above, width]);
-    const add = (frame, pixels) => {
-      shown.push([frame, pixels]);
+    for (let frame = this.focus.caller; frame; frame = frame.caller) shown.unshift({ frame, left: 0, width: 1 });
+    const add = (frame, left, width) => {
+      shown.push({ frame, left, width });
       for (const callee of frame.callees) {
-        const part = (pixels * time(callee)) / time(frame);
-        if (part >= 1.5) add(callee, part);
+        const part = (width * this.time(callee)) / this.time(frame);
+        if (!(part >= THINNEST)) continue;
+        add(callee, left, part);
+        left += part;
       }
     };
-    add(focus, width);
+    add(this.focus, 0, 1);
     return shown;
   }
 
-  function draw() {
-    while (focus.caller && !time(focus)) focus = focus.caller;
-    const width = (drawn = chart.clientWidth);
-    const shown = inView(width);
-    const own = new Map(shown);
-    for (const [frame, pixels] of shown.slice(1)) own.set(frame.caller, own.get(frame.caller) - pixels);
-    const each = (value) => shown.map(([frame, pixels]) => value(frame, pixels));
-    const style = (name) => getComputedStyle(figure).getPropertyValue(name);
-    const height = LEVEL * (1 + Math.max(...each((it) => it.depth)));
-    const trace = {
-      type: "icicle",
-      ids: each((it) => it.id),
-      parents: each((it) => it.caller?.id ?? ""),
-      labels: each(caption),
-      values: each((it) => Math.max(0, own.get(it))),
-      marker: {
-        colors: each((it) => (matches(it) ? FOUND : colour(it.tone))),
-        line: {
-          color: each((it) => style(it.touched ? "--amber" : "--card")),
-          width: each((it) => (it.touched ? 2 : 0.5)),
-        },
-      },
-      root: { color: colour(whole.tone) },
-      leaf: { opacity: 1 },
-      tiling: { orientation: "v", pad: 0 },
-      pathbar: { visible: false },
-      sort: false,
-      hoverinfo: "none",
-      textinfo: "label",
-      textposition: "middle left",
-      textfont: { family: "ui-monospace, Menlo, Consolas, 'Liberation Mono', monospace", size: 12, color: "#1c2128" },
-    };
-    const layout = { width, height, margin: { l: 1, r: 1, t: 1, b: 1 }, paper_bgcolor: "rgba(0,0,0,0)" };
-    plotly().react(chart, [trace], layout, { displayModeBar: false });
-    reset.disabled = focus === whole;
-    const share = `${Math.round((100 * matching(whole)) / time(whole))}% of the time`;
-    count.textContent = !find.value.trim() ? "" : frames.some(matches) ? share : "No function matches";
+  // It never shrinks, so that a zoom moves nothing else on the page.
+  makeRoom(shown) {
+    this.levels = Math.max(this.levels ?? 0, ...shown.map(({ frame }) => frame.depth + 1));
+    this.chart.style.setProperty("--levels", this.levels);
   }
 
-  function read(frame) {
-    const place = element("code", frame.place);
+  box({ frame, left, width }) {
+    const box = element("div", (frame.touched ? "✎ " : "") + frame.name, { className: "frame", frame });
+    const marks = { slower: frame.tone > 0, faster: frame.tone < 0, native: frame.native, touched: frame.touched, found: this.matches(frame) };
+    box.classList.add(...Object.keys(marks).filter((name) => marks[name]));
+    box.style.cssText = `left:${100 * left}%;width:${100 * width}%;--depth:${frame.depth};--strength:${15 + 85 * Math.abs(frame.tone)}%`;
+    return box;
+  }
+
+  draw() {
+    while (this.focus.caller && !this.time(this.focus)) this.focus = this.focus.caller;
+    const shown = this.layout();
+    this.makeRoom(shown);
+    this.boxes = new Map(shown.map((it) => [it.frame, this.box(it)]));
+    this.chart.replaceChildren(...this.boxes.values());
+    this.reset.disabled = this.focus === this.whole;
+    this.read(this.boxes.has(this.current) ? this.current : this.focus);
+    this.figure.querySelector("output").textContent = this.found();
+  }
+
+  found() {
+    if (!this.find.value.trim()) return "";
+    if (!this.frames.some((it) => this.matches(it))) return "No function matches";
+    return `${Math.round((100 * this.timeFound(this.whole)) / (this.time(this.whole) || 1))}% of the time`;
+  }
+
+  read(frame) {
+    this.boxes.get(this.current)?.classList.remove("current");
+    this.boxes.get(frame)?.classList.add("current");
+    this.current = frame;
     const link = frame.url ? element("a", "", { href: frame.url }) : element("span", "", { className: "quiet" });
-    link.append(place);
+    link.append(element("code", frame.place));
     const tags = [frame.native && "native", frame.touched && "changed"].filter(Boolean);
     const marks = tags.flatMap((it) => [element("span", it, { className: "tag" }), " "]);
-    reading.replaceChildren(element("b", frame.name), ` ${frame.words}`, element("br", ""), ...marks, link);
+    const parts = [element("b", frame.name), ` ${frame.words}`, element("br", ""), ...marks, link];
+    this.figure.querySelector(".reading").replaceChildren(...parts);
   }
 
-  function zoom(frame) {
-    focus = frame;
-    draw();
-    read(frame);
+  zoom(frame) {
+    this.focus = this.current = frame;
+    this.draw();
   }
 
-  zoom(whole);
-  chart.on("plotly_hover", ({ points }) => read(frames[points[0].id]));
-  chart.on("plotly_unhover", () => read(focus));
-  chart.on("plotly_icicleclick", ({ points, event }) => {
-    zoom(event?.detail > 1 ? whole : frames[points[0].id]);
-    return false;
-  });
-  chart.addEventListener("dblclick", () => zoom(whole));
-  reset.addEventListener("click", () => zoom(whole));
-  find.addEventListener("input", draw);
-  widths.addEventListener("change", draw);
-  save.addEventListener("click", () => {
-    const href = URL.createObjectURL(new Blob([graph.speedscope], { type: "application/json" }));
-    const name = decodeURIComponent(figure.dataset.flame).split("::").pop().replace(/[^\w.-]+/g, "_").slice(0, 80);
+  press(event) {
+    const { current } = this;
+    const shown = [...this.boxes.keys()];
+    const level = shown.filter((it) => it.depth === current.depth);
+    const go = (frame) => frame && this.read(frame);
+    const act = {
+      ArrowUp: () => go(current.caller),
+      ArrowDown: () => go(shown.find((it) => it.caller === current)),
+      ArrowLeft: () => go(level[level.indexOf(current) - 1]),
+      ArrowRight: () => go(level[level.indexOf(current) + 1]),
+      Enter: () => this.zoom(current),
+      Escape: () => this.zoom(this.whole),
+    }[event.key];
+    if (!act || event.altKey) return;
+    event.preventDefault();
+    act();
+    this.boxes.get(this.current)?.scrollIntoView({ block: "nearest" });
+  }
+
+  save() {
+    const href = URL.createObjectURL(new Blob([this.graph.speedscope], { type: "application/json" }));
+    const name = decodeURIComponent(this.figure.dataset.flame).split("::").pop().replace(/[^\w.-]+/g, "_").slice(0, 80);
     element("a", "", { href, download: `${name}.speedscope.json` }).click();
-  });
-  new ResizeObserver(() => chart.clientWidth && chart.clientWidth !== drawn && draw()).observe(chart);
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => chart.clientWidth && draw());
+  }
+
+  listen() {
+    const { chart } = this;
+    chart.addEventListener("pointermove", ({ target: { frame } }) => frame && frame !== this.current && this.read(frame));
+    chart.addEventListener("pointerleave", () => this.read(this.focus));
+    // A double click is told by its count, since its first click has replaced the box.
+    chart.addEventListener("click", ({ target, detail }) => this.zoom(detail > 1 ? this.whole : target.frame ?? this.focus));
+    chart.addEventListener("keydown", (event) => this.press(event));
+    this.reset.addEventListener("click", () => this.zoom(this.whole));
+    this.find.addEventListener("input", () => this.draw());
+    this.widths.addEventListener("change", () => this.draw());
+    this.figure.querySelector("[data-save]").addEventListener("click", () => this.save());
+  }
 }
 
+// Every graph has its height from the start, and gets its boxes when it comes near the view.
+const graphs = new Map([...document.querySelectorAll(".flame")].map((it) => [it, new FlameGraph(it)]));
 const approach = new IntersectionObserver((entries) => {
   for (const { target, isIntersecting } of entries) {
     if (!isIntersecting) continue;
     approach.unobserve(target);
-    flameGraph(target);
+    graphs.get(target).draw();
   }
-});
-for (const figure of document.querySelectorAll(".flame")) approach.observe(figure);
+}, { rootMargin: "400px" });
+for (const figure of graphs.keys()) approach.observe(figure);
+

@@ -1,4 +1,3 @@
-"use strict";
 // The address is the only state: each control writes it, and `show` makes the page match it.
 const body = document.querySelector("tbody");
 const rows = [...body.rows];
@@ -13,6 +12,7 @@ let sortedBy = null;
 function ask(changes, replace = false) {
   const state = asked();
   state.delete("benchmark");
+  state.delete("metric");
   for (const [key, value] of Object.entries(changes)) state.set(key, value);
   const hash = new URLSearchParams([...state].filter(([, value]) => value));
   history[replace ? "replaceState" : "pushState"](null, "", `#${hash}`);
@@ -61,31 +61,54 @@ function show() {
   document.getElementById("missing").hidden = true;
 }
 
-// A benchmark's place is its finding, with its flame graph unfolded, or else its row.
-function reveal(id, clicked) {
-  const marks = [...(clicked ?? document).querySelectorAll(".finding > data")];
-  const mark = marks.find((it) => decodeURIComponent(it.value) === id);
-  const place = mark?.parentElement ?? rows.find((row) => decodeURIComponent(row.dataset.id) === id);
-  if (!place) {
+// A benchmark's places are its part in each of its findings, and then its row.
+const places = [...document.querySelectorAll("[data-id]")].map((element) => {
+  const [id, name, metric] = ["id", "name", "metric"].map((key) => decodeURIComponent(element.dataset[key]));
+  return { element, id, name, metric };
+});
+
+// By its id, else by its name, else as a test whose variants are meant.
+function placesOf(wanted) {
+  const tests = [
+    ({ id }) => id === wanted,
+    ({ id, name }) => name === wanted || id.endsWith(`::${wanted}`),
+    ({ id, name }) => name.startsWith(`${wanted}[`) || id.startsWith(`${wanted}[`),
+  ];
+  return tests.map((test) => places.filter(test)).find((found) => found.length) ?? [];
+}
+
+function reveal(wanted, metric) {
+  const found = placesOf(wanted);
+  if (!found.length) {
     const missing = document.getElementById("missing");
-    missing.querySelector("code").textContent = id;
+    missing.querySelector("code").textContent = wanted;
     missing.hidden = false;
     return missing.scrollIntoView();
   }
-  for (const figure of place.querySelectorAll("details > .flame")) {
-    if (figure.dataset.flame === mark.dataset.profile) figure.parentElement.open = true;
+  const listed = found.filter((it) => it.element.matches("tr"));
+  if (listed.length > 1 && found.some((it) => it.id !== found[0].id)) {
+    ask({ search: wanted }, true);
+    return showTable();
   }
-  place.classList.add("chosen");
-  place.scrollIntoView({ block: mark ? "start" : "center" });
-  place.focus({ preventScroll: true });
+  const findings = found.filter((it) => it.element.closest(".finding"));
+  const { element } = findings.find((it) => it.metric === metric) ?? found[0];
+  const folds = [element.closest("details"), element.querySelector(":scope > .profile")];
+  for (const fold of folds) if (fold) fold.open = true;
+  element.classList.add("chosen");
+  element.scrollIntoView({ block: element.closest(".finding") ? "start" : "center" });
+  element.focus({ preventScroll: true });
 }
 
-function arrive(clicked) {
+function showTable() {
+  document.getElementById("all").scrollIntoView();
+}
+
+function arrive() {
   typing = false;
   show();
   const state = asked();
-  if (state.has("benchmark")) reveal(state.get("benchmark"), clicked);
-  else if (location.hash.length > 1) document.getElementById("all").scrollIntoView();
+  if (state.has("benchmark")) reveal(state.get("benchmark"), state.get("metric") ?? "");
+  else if (location.hash.length > 1) showTable();
 }
 
 for (const heading of headings) {
@@ -99,18 +122,31 @@ for (const heading of headings) {
 search.addEventListener("input", () => {
   ask({ search: search.value }, typing); // Back undoes a whole search, not a letter.
   typing = true;
+  showTable();
+});
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input")) return;
+  event.preventDefault();
+  search.focus({ preventScroll: true });
+  search.select();
+});
+search.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter") return;
+  event.preventDefault();
+  body.querySelector("tr:not([hidden]) a")?.focus();
 });
 search.addEventListener("blur", () => (typing = false));
 verdict.addEventListener("change", () => {
   typing = false;
   ask({ verdict: verdict.value });
+  showTable();
 });
 document.addEventListener("click", (event) => {
   const link = event.target.closest("a[href^='#']");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   if (link.hash !== location.hash) history.pushState(null, "", link.hash);
-  arrive(link.closest(".finding"));
+  arrive();
 });
-addEventListener("popstate", () => arrive());
+addEventListener("popstate", arrive);
 arrive();

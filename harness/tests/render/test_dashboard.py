@@ -10,7 +10,8 @@ from benchduet.cli.main import main
 from benchduet.history.intake import run_of_report
 from benchduet.history.store import add_run
 from benchduet.model import Evidence
-from benchduet.render.pages.dashboard import anchor, render_dashboard
+from benchduet.render.links import anchor
+from benchduet.render.pages.dashboard import render_dashboard
 from browser import visit  # noqa: F401
 from histories import (
     FILE,
@@ -27,12 +28,6 @@ from histories import (
 
 HOME = "https://example.invalid/owner/name"
 MARKUP = "test_z[</script><img src=x onerror=document.title='run'> a+b&c=%41#]"
-# What a canvas says can be read only as it is written.
-READABLE = """
-    const painter = CanvasRenderingContext2D.prototype, { clearRect, fillText } = painter;
-    painter.clearRect = function (...it) { this.canvas.said = []; clearRect.apply(this, it); };
-    painter.fillText = function (...it) { this.canvas.said.push(it[0]); fillText.apply(this, it); };
-"""
 expect.set_options(timeout=30_000)
 
 
@@ -54,8 +49,6 @@ def dashboard(visit, tmp_path_factory):  # noqa: F811
         add_run(folder, run_of_report(report))
     file = folder / "site/index.html"
     assert main(["history", "dashboard", "--store", str(folder), "--output", str(file)]) == 0
-    for phone in (False, True):
-        visit("about:blank", phone).add_init_script(READABLE)
     return lambda place="", phone=False: visit(file.as_uri() + place, phone)
 
 
@@ -65,18 +58,17 @@ def link(name, device="cpu"):
 
 def chart_in(page):
     chart = page.locator(".linked .chart").first
-    chart.locator("canvas").wait_for()
+    chart.locator("svg").wait_for()
     return chart
 
 
 def spot(chart, across):
-    box = chart.locator(".u-over").bounding_box()
+    box = chart.locator(".area").bounding_box()
     return box["x"] + across * box["width"], box["y"] + box["height"] / 2
 
 
 def dates(chart):
-    words = chart.locator("canvas").evaluate("(canvas) => canvas.said")
-    return [word for word in words if re.fullmatch(r"\d{4}-\d\d-\d\d", word)]
+    return sorted(chart.locator(".date").all_text_contents())
 
 
 def names(page):
@@ -92,8 +84,8 @@ def test_changes_come_first_with_their_evidence_and_only_charts_in_view_are_draw
         event = lately.locator(".event", has_text=text)
         event.get_by_text("Evidence", exact=True).click()
         assert said in event.inner_text()
-    page.locator("canvas").first.wait_for()
-    assert page.locator(".benchmark").last.locator("canvas").count() == 0
+    page.locator("svg").first.wait_for()
+    assert page.locator(".benchmark").last.locator("svg").count() == 0
 
 
 @pytest.mark.parametrize("phone", [False, True])
@@ -138,6 +130,37 @@ def test_the_address_holds_the_filter_and_back_undoes_it(dashboard):
     assert page.inner_text("#tiles [aria-pressed=true]") == "1 worsened"
 
 
+@pytest.mark.parametrize("width", [620, 700, 900])
+def test_the_header_never_covers_the_name_that_a_link_leads_to(dashboard, width):
+    page = dashboard()
+    usual = page.viewport_size
+    page.set_viewport_size({"width": width, "height": 720})
+    try:
+        page = dashboard(link("test_flat_3"))
+        header, name = (page.locator(it).bounding_box() for it in ("header", ".linked h3"))
+    finally:
+        page.set_viewport_size(usual)
+    assert 0 <= name["y"] - (header["y"] + header["height"]) < 40
+
+
+@pytest.mark.parametrize("phone", [False, True])
+def test_a_change_in_a_metric_links_to_that_metrics_chart(dashboard, phone):
+    page = dashboard(phone=phone)
+    page.locator("#lately li", has_text="memory").get_by_role("link").click()
+    expect(page.locator(".chart.chosen figcaption")).to_contain_text("memory, MiB")
+    expect(page.locator(".chart.chosen .plot")).to_be_in_viewport(ratio=0.99)
+
+
+def test_the_search_finds_metrics_and_commits_and_a_link_takes_a_short_name(dashboard):
+    page = dashboard("#benchmark=test_stepped")
+    assert page.inner_text(".linked h3 a") == "test_stepped"
+    page.keyboard.type("/memory")
+    assert names(page) == ["test_creeping"] and page.locator("#creep").is_hidden()
+    page.fill("#search", commit(6)[:7])
+    assert names(page) == ["test_reverted"]
+    assert page.locator("#lately .size:visible").inner_text().endswith("slower")
+
+
 def test_each_tile_counts_what_its_filter_shows(dashboard):
     page = dashboard()
     for kind, count in {"worsened": 3, "improved": 1, "crept": 1, "unchanged": 21}.items():
@@ -146,10 +169,10 @@ def test_each_tile_counts_what_its_filter_shows(dashboard):
         assert len(names(page)) == count
 
 
-def test_a_zoom_keeps_its_dates_and_a_double_click_resets_it(dashboard):
+def test_a_zoom_has_dates_outlasts_scrolling_and_a_double_click_resets_it(dashboard):
     page = dashboard(link("test_stepped"))
     chart, address = chart_in(page), page.url
-    assert chart.locator(".step").inner_text() == "25% slower"
+    assert chart.locator(".step").text_content() == "25% slower"
     assert "double-click to reset" in chart.inner_text()
     whole = dates(chart)
     page.mouse.move(*spot(chart, 0.1))
@@ -158,17 +181,24 @@ def test_a_zoom_keeps_its_dates_and_a_double_click_resets_it(dashboard):
     page.mouse.up()
     expect(chart.locator(".step")).to_have_count(0)
     assert len(dates(chart)) >= 2 and date(0) < min(dates(chart)) < max(dates(chart)) < date(6)
+    zoomed, top = dates(chart), page.evaluate("scrollY")
+    page.locator("footer").scroll_into_view_if_needed()
+    page.locator(".benchmark").last.locator("svg").wait_for()
+    page.evaluate("(top) => scrollTo(0, top)", top)
+    assert dates(chart) == zoomed
     page.mouse.dblclick(*spot(chart, 0.5))
     expect(chart.locator(".step")).to_have_count(1)
     assert dates(chart) == whole and len(whole) >= 4
     assert (page.url, len(page.context.pages)) == (address, 1)
 
 
-def test_a_click_keeps_a_points_values_and_the_legend_hides_a_machine(dashboard):
+def test_a_kept_point_returns_after_hovering_and_the_legend_hides_a_machine(dashboard):
     page = dashboard(link("test_stepped"))
     chart = chart_in(page)
     page.mouse.click(*spot(chart, 0.02))
-    page.mouse.move(*spot(chart, 0.9))
+    page.mouse.move(*spot(chart, 0.98))
+    expect(chart.locator(".reading")).to_contain_text("2025-01-20")
+    page.mouse.move(0, 0)
     expect(chart.locator(".reading a")).to_have_attribute("href", f"{HOME}/commit/{commit(0)}")
     page.keyboard.press("ArrowRight")
     expect(chart.locator(".reading")).to_contain_text("2025-01-02 · <b>Beta</b>")
@@ -197,8 +227,8 @@ def test_on_a_phone_a_tap_shows_values_and_a_swipe_scrolls(dashboard):
 def test_a_paired_chart_marks_its_base_creep_has_dates_and_memory_has_a_chart(dashboard):
     page = dashboard(link("test_creeping", "cuda"))
     chart, card = chart_in(page), page.locator(".linked")
-    assert chart.locator(".base").inner_text() == f"base {commit(-1)[:7]}"
-    assert chart.locator(".band").inner_text() == "creep"
+    assert chart.locator(".legend .base").inner_text() == f"base {commit(-1)[:7]}"
+    assert chart.locator(".band").text_content() == "creep"
     for part in (card, page.locator("#creep")):
         assert "2024-12-31 to 2025-01-20" in part.inner_text()
     page.mouse.move(*spot(chart, 0.99))

@@ -1,6 +1,6 @@
 from benchduet.model import JudgedMetric, Memory, Verdict
 from benchduet.notes import NoteCode, with_notes
-from benchduet.render.findings import find, find_cautions
+from benchduet.render.view import View
 from reports import MIB, cause, report, row
 
 
@@ -23,19 +23,16 @@ def test_a_row_with_no_time_is_only_its_metrics_finding():
             **untimed,
         ),
     ]
-    worse, better = find(report(*rows))
+    worse, likely, better = View(report(*rows)).findings
     assert (worse.kind, worse.headline, better.kind) == ("worse", "queries up 50%", "better")
     assert (worse.notes, worse.evidence) == (("Mind this.",), (cause("load"),))
-    assert [it.headline for it in find_cautions(report(*rows))] == ["Likely queries up 50%"]
+    assert likely.headline == "Likely queries up 50%"
 
 
 def test_a_finding_in_memory_has_no_note_about_timing():
     grown = row(
         "t", "inconclusive", 1.04, memory=Memory(base=MIB, head=9 * MIB, verdict=Verdict.WORSENED)
     )
-    (finding,) = find(
-        report(
-            with_notes(grown, [NoteCode.INTERRUPTED(), NoteCode.APART(), NoteCode.BASE_VERSION()])
-        )
-    )
+    notes = [NoteCode.INTERRUPTED(), NoteCode.APART(), NoteCode.BASE_VERSION()]
+    (finding,) = View(report(with_notes(grown, notes))).findings
     assert finding.notes == (NoteCode.BASE_VERSION().text,)

@@ -22,12 +22,12 @@ from benchduet.model import (
     default_title,
 )
 from benchduet.render import units
+from benchduet.render.changes import NUMBER, TIME, shift
 from benchduet.render.comment.combined import render_combined
 from benchduet.render.comment.markdown import MATH_BUDGET, Addresses, render_markdown
 from benchduet.render.console.spreadsheet import render_csv
 from benchduet.render.console.terminal import render_terminal
-from benchduet.render.findings import find
-from benchduet.render.footer import footer_of
+from benchduet.render.view import View
 from markup import math_cost, parse
 from reports import BASE, HEAD, MIB, REPOSITORY, cause, eventful, report, row, timing
 
@@ -47,11 +47,11 @@ GOLDEN = {
 
 
 def groups(*rows):
-    return [[each.name for each in finding.rows] for finding in find(report(*rows))]
+    return [[each.name for each in finding.rows] for finding in View(report(*rows)).findings]
 
 
 def command_of(made):
-    return shlex.split(footer_of(made, find(made)).command)
+    return shlex.split(View(made).footer.command)
 
 
 @pytest.mark.parametrize("name", GOLDEN)
@@ -203,13 +203,31 @@ def test_a_users_template_is_still_given_the_old_columns(tmp_path):
     assert shown == "Name;Max;Mean;Ops;Ops on Repo `HEAD`; 4\n"
 
 
-def test_a_finding_links_to_the_flame_graph_that_it_shares_and_to_its_chart():
+def test_a_finding_with_a_flame_graph_links_to_its_card_and_to_its_chart():
     made = report(row("t[a b]", "worsened", 2, profile="x.py::u"), row("v", "failed"))
     text = render_markdown(made, page_url="https://a.test/p#top", dashboard_url="https://b.test/")
     assert [link for link in parse(text).links if ".test" in link] == [
-        "https://a.test/p#benchmark=x.py%3A%3Au",
+        "https://a.test/p#benchmark=test_suite.py%3A%3At%5Ba%20b%5D",
         "https://b.test/#benchmark=test_suite.py%3A%3At%5Ba%20b%5D&device=cpu",
     ]
+
+
+def test_a_finding_in_memory_links_to_the_card_and_the_chart_of_memory():
+    memory = Memory(base=100 * MIB, head=60 * MIB, verdict=Verdict.IMPROVED)
+    made = report(row("t", memory=memory, profile="x.py::u"))
+    text = render_markdown(made, page_url="https://a.test/", dashboard_url="https://b.test/")
+    found = [link for link in parse(text).links if ".test" in link]
+    assert len(found) == 2 and all(link.endswith("&metric=memory") for link in found)
+    assert "down 40%" in text
+
+
+def test_a_likely_change_is_the_reason_for_an_inconclusive_status_and_precedes_gains():
+    noisy = [row(f"n{i}", "inconclusive", 1.02, notes=("Too noisy.",)) for i in range(2)]
+    made = report(row("u", "improved", 0.8), row("t", "inconclusive", 7, likely=True), *noisy)
+    for text in (render_markdown(made).partition(FOLD)[0], render_terminal(made)):
+        top = text[text.index("Inconclusive") :]
+        assert "a large change is likely in 1 benchmark" in top and "No verdict" not in top
+        assert top.index("Likely 7.0× slower") < top.index("20% faster")
 
 
 def combined(*reports, limit=65_000):
@@ -310,12 +328,24 @@ def test_pytest_takes_the_keyword_and_selects_the_benchmark(tmp_path):
 @pytest.mark.parametrize(
     ("shown", "expected"),
     [
-        (units.change(1.12), "12% slower"),
-        (units.change(0.5), "2.0× faster"),
-        (units.change(1.0999), "10% slower"),
-        (units.change(0), "–"),
-        (units.span((0.98, 1.08)), "2.0% faster to 8.0% slower"),
-        (units.span((1.9, 2.1)), "1.9× to 2.1× slower"),
+        (TIME.change(1.12), "12% slower"),
+        (TIME.change(0.5), "2.0× faster"),
+        (TIME.change(1.0999), "10% slower"),
+        (TIME.change(0), "–"),
+        (TIME.span((0.98, 1.08)), "2.0% faster to 8.0% slower"),
+        (TIME.span((1.9, 2.1)), "1.9× to 2.1× slower"),
+        (TIME.change(0.8), "20% faster"),
+        (TIME.span((1.8, 2.0), 1.91), "80% to 100% slower"),
+        (TIME.span((0.49, 0.56), 0.52), "44% to 51% faster"),
+        (TIME.span((0.9, 8), 2.7), "1.1× faster to 8.0× slower"),
+        (TIME.span((0.001, 0.9), 0.6), "10% to over 99% faster"),
+        (TIME.span((1.1, 1.2), 1.15, worded=False), "10% to 20%"),
+        (NUMBER.span((0.45, 0.55)), "down 45% to 55%"),
+        (shift(100, 51), "down 49%"),
+        (shift(100, 10), "down 90%"),
+        (shift(1000, 2), "down 500×"),
+        (shift(100, 300), "up 3.0×"),
+        (shift(0, 3), "up"),
         (units.seconds(0.00099999), "1.000 ms"),
         (units.seconds(5e-8), "50.00 ns"),
         (units.size(1023 * 1024), "1023 KiB"),

@@ -3,17 +3,21 @@
 import json
 from dataclasses import replace
 from itertools import count
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 
+from benchduet.formats.report import read_report
 from benchduet.model import Evidence, Flame, JudgedMetric, Memory, Routine, Verdict
 from benchduet.notes import NoteCode, with_notes
 from benchduet.render.pages.charts import distributions
 from benchduet.render.pages.page import render_html
+from benchduet.render.view import View
 from browser import visit  # noqa: F401
 from reports import HEAD, MIB, REPOSITORY, cause, eventful, report, row
 
+EXAMPLE = Path(__file__).parents[3] / "results/torchrl-0.14.1-0.15.0.json"
 MARKUP = '<a href="//x.test">$a$</a></script>##[x]'
 FLAME = Flame(
     routines=(
@@ -96,7 +100,7 @@ def test_a_link_opens_on_its_benchmark_wherever_that_stands(show, phone):
     odd = "test_x[a+b &c#d%41\t##[e]]"
     made = report(*eventful().benchmarks, row(odd, "improved", 0.9), row("test_quiet"))
     chosen = show(made, link_to(odd), phone).locator(".chosen")
-    assert "11% faster" in chosen.inner_text() and is_in_view(chosen)
+    assert "10% faster" in chosen.inner_text() and is_in_view(chosen)
     chosen = show(made, link_to("test_quiet"), phone).locator("tr.chosen")
     assert "test_quiet" in chosen.inner_text() and is_in_view(chosen)
     page = show(made, link_to("test_lost"), phone)
@@ -104,6 +108,63 @@ def test_a_link_opens_on_its_benchmark_wherever_that_stands(show, phone):
     page.locator(".headline").first.click()
     assert page.url.endswith(link_to("test_gae[vec-32-512]"))
     assert page.locator("#missing").is_hidden()
+
+
+FOLLOW_LINKS = """() => [...document.querySelectorAll("a[href^='#benchmark=']")].map((link) => {
+    link.click();
+    const chosen = document.querySelector(".chosen"), { top } = chosen.getBoundingClientRect();
+    const covered = document.querySelector("nav").getBoundingClientRect().bottom;
+    return {
+        asked: new URLSearchParams(link.hash.slice(1)).get("benchmark"),
+        opened: decodeURIComponent(chosen.dataset.id),
+        own: link.closest("tr") ? null : chosen.contains(link),
+        inView: chosen.checkVisibility() && covered <= top && top < innerHeight - 20,
+        text: chosen.innerText.slice(0, 600),
+    };
+})"""
+
+
+@pytest.mark.parametrize("phone", [False, True])
+def test_every_link_of_the_example_opens_on_its_own_benchmarks_figures(show, phone):
+    view = View(read_report(EXAMPLE))
+    rows = {it.id: it for it in view.rows}
+    followed = show(view.report, phone=phone).evaluate(FOLLOW_LINKS)
+    assert len(followed) >= len(rows) + sum(len(it.rows) for it in view.findings)
+    for it in followed:
+        assert it["opened"] == it["asked"] and it["inView"] and it["own"] is not False, it
+        numbers = view.numbers(rows[it["asked"]])
+        assert any(number.headline in it["text"] for number in numbers), it
+
+
+def test_a_rows_second_finding_has_a_link_of_its_own(show):
+    grown = Memory(base=MIB, head=9 * MIB, verdict=Verdict.WORSENED)
+    page = show(report(row("t", "improved", 0.8, memory=grown)), link_to("t"))
+    assert "20% faster" in page.inner_text(".chosen h3")
+    page.locator("tbody").get_by_role("link", name="more memory").click()
+    assert page.url.endswith(link_to("t") + "&metric=memory")
+    page.reload()
+    assert "8.00 MiB more memory" in page.inner_text(".chosen h3")
+
+
+def test_a_link_finds_a_short_name_a_tests_variants_and_a_row_that_was_left_out(show):
+    chosen = show(eventful(), "#benchmark=test_rollout").locator(".chosen")
+    assert "9.0% slower" in chosen.inner_text() and is_in_view(chosen)
+    page = show(eventful(), "#benchmark=test_step_mdp")
+    assert names(page) == ["test_step_mdp[True]", "test_step_mdp[False]"]
+    for made in (eventful(), report(eventful().benchmarks[-1])):
+        chosen = show(made, link_to("test_far_away")).locator(".chosen")
+        assert "Not measured. Not affected." in chosen.inner_text() and is_in_view(chosen)
+
+
+@pytest.mark.parametrize("phone", [False, True])
+def test_the_search_is_always_at_hand_and_its_rows_show_their_times(show, phone):
+    page = show(eventful(), link_to("test_cql"), phone)
+    assert is_in_view(page.locator("#search"))
+    page.keyboard.type("/collect")
+    found = page.locator("tbody tr:visible")
+    assert is_in_view(found) and all(it in found.inner_text() for it in ("900.0 ms", "954.0 ms"))
+    page.keyboard.press("Enter")
+    assert page.inner_text(":focus") == "test_collect"
 
 
 def test_each_tile_counts_the_rows_that_its_filter_shows(show):
@@ -160,7 +221,7 @@ def test_metrics_are_shown_with_their_units(show):
     page = show(report(row("track_fps", "worsened", metrics=(fps,)), row("t", metrics=(steady,))))
     untimed, timed = page.locator("tbody tr").all()
     cells = untimed.locator("td").all_inner_texts()
-    assert cells[1:] == ["▲ worsened", "down 25%", "", "200 frames/s", "160 frames/s"]
+    assert cells[1:] == ["▲ worsened", "down 20%", "", "200 frames/s", "160 frames/s"]
     assert float(untimed.locator(".whisker b").evaluate("it => it.style.left")[:-1]) > 50
     assert "queries: 3, was 3 (unchanged)" in timed.inner_text()
     finding = page.locator(".finding").inner_text()
@@ -175,19 +236,55 @@ def with_flame(flame=FLAME):
 
 
 def frames(figure):
-    """By caption: the width as a share of the graph's, and the colour."""
-    figure.locator(".slice").first.wait_for()
+    """By caption: the width as a share of the graph's, and the colour's red, green and blue."""
+    figure.locator(".frame").first.wait_for()
     return dict(
-        figure.locator(".slice path").evaluate_all("""all => all.map(it => [
-            it.parentNode.textContent,
-            [Math.round(100 * it.getBBox().width / it.ownerSVGElement.clientWidth),
-             it.style.fill.match(/\\d+/g).map(Number)]])""")
+        figure.locator(".frame").evaluate_all("""all => all.map(it => {
+            const pen = new OffscreenCanvas(1, 1).getContext("2d");
+            pen.fillStyle = getComputedStyle(it).backgroundColor;
+            pen.fillRect(0, 0, 1, 1);
+            const width = Math.round(100 * it.offsetWidth / it.parentNode.offsetWidth);
+            return [it.textContent, [width, [...pen.getImageData(0, 0, 1, 1).data.slice(0, 3)]]];
+        })""")
     )
 
 
 def spot(figure, caption):
-    box = figure.locator(".slice", has_text=caption).locator("path").bounding_box()
+    box = figure.locator(".frame", has_text=caption).bounding_box()
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def test_a_flame_graph_has_its_height_before_it_is_drawn_so_a_linked_card_stays_put(show):
+    deep = replace(FLAME, frames=tuple((depth, 0, 1e-4, 2e-4) for depth in range(40)))
+    page = show(report(*(row(f"t{n}", "worsened", 9 - n, flame=deep) for n in range(6))))
+    assert page.locator(".flame").last.locator(".frame").count() == 0
+    height = page.evaluate("document.documentElement.scrollHeight")
+    page.locator("tbody a").last.click()
+    assert len(frames(page.locator(".chosen .flame"))) == 2
+    assert is_in_view(page.locator(".chosen"))
+    assert page.evaluate("document.documentElement.scrollHeight") == height
+
+
+def test_a_group_shows_its_largest_changes_flame_graph_and_a_link_opens_a_members(show):
+    least = row("t[a]", "worsened", 1.3, flame=FLAME, evidence=(cause("f"),))
+    page = show(report(least, row("t[b]", "worsened", 1.5, flame=FLAME)), link_to("t[a]"))
+    assert "t[b]" in page.inner_text(".finding > .flame h4")
+    assert "t[a]" in page.inner_text(".chosen .flame h4")
+    assert "parse" in frames(page.locator(".chosen .flame"))
+
+
+def test_a_flame_graph_follows_the_pointer_and_the_keyboard(show):
+    page = show(with_flame(), link_to("test_load"))
+    figure = page.locator(".chosen .flame")
+    figure.locator(".frame", has_text="parse").hover()
+    assert figure.locator(".reading b").inner_text() == "parse"
+    page.mouse.move(0, 0)
+    figure.locator(".frames").focus()
+    for key in ("ArrowDown", "ArrowDown", "ArrowRight", "Enter"):
+        page.keyboard.press(key)
+    assert list(frames(figure)) == ["one call", "load", "parse"]
+    page.keyboard.press("Escape")
+    assert frames(figure)["parse"][0] == 20
 
 
 def test_a_flame_graph_shows_the_difference_and_can_be_searched_zoomed_and_saved(show):
@@ -198,7 +295,7 @@ def test_a_flame_graph_shows_the_difference_and_can_be_searched_zoomed_and_saved
     assert [drawn[it][0] for it in ("one call", "load", "✎ checksum", "parse")] == [100, 80, 60, 20]
     (red, _, blue), grey = drawn["✎ checksum"][1], drawn["parse"][1]
     assert red > 2 * blue and max(grey) - min(grey) < 20
-    assert any(it.startswith(MARKUP[:20]) for it in drawn) and figure.locator("svg a").count() == 0
+    assert MARKUP in drawn and figure.locator(".frames a").count() == 0
 
     figure.get_by_label("Whose time").select_option("0")
     assert frames(figure)["gone"][0] == 10 and frames(figure)["gone"][1][2] > 230
@@ -264,8 +361,8 @@ def test_a_finding_is_drawn_in_light_and_dark_and_on_a_phone(show):
     assert names(page) == [name] and page.locator("img").count() == 0
 
 
-def test_a_page_with_no_flame_graph_carries_no_library():
-    assert len(render_html(eventful())) < 100_000
+def test_a_page_with_flame_graphs_stays_small():
+    assert len(render_html(with_flame())) < 100_000
 
 
 def test_one_stall_does_not_flatten_a_distribution():

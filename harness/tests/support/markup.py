@@ -30,7 +30,7 @@ class _Reader(HTMLParser):
         self.found.tags.append(tag)
         self._open.add(tag)
         links = [value for name, value in attrs if name in ("href", "src")]
-        self.found.links += [it for it in links if not re.fullmatch(r"#\w+=[\w%.~-]*", it)]
+        self.found.links += [it for it in links if not re.fullmatch(r"#\w+=[\w%.~&=-]*", it)]
         if tag == "tr":
             self.found.rows.append([])
         if tag in ("td", "th"):

@@ -12,7 +12,7 @@ from benchduet.judge.gate import trips_gate
 from benchduet.judge.merge import merge_each
 from benchduet.judge.saved.classic import judge_classic
 from benchduet.model import Report
-from benchduet.render.percentage import metric_of
+from benchduet.render.columns import metric_of
 
 COMBINE_HELP = "one comment for the CPU's and the GPU's reports"
 

@@ -10,7 +10,7 @@ from itertools import groupby
 
 from markupsafe import Markup
 
-from benchduet.render.text import INVISIBLE, clip, plain, split_code
+from benchduet.render.text import INVISIBLE, Sentence, clip, plain, split_code
 
 NAME_LENGTH = 200
 SENTENCE_LENGTH = 1000
@@ -35,6 +35,10 @@ def code(text: object, length: int = NAME_LENGTH) -> Markup:
 
 def prose(text: object, length: int = SENTENCE_LENGTH) -> Markup:
     """A sentence in which backticks mark code and nothing else is markup."""
+    return _no_block(_inline(text, length))
+
+
+def _inline(text: object, length: int = SENTENCE_LENGTH) -> str:
     pieces: list[tuple[str, bool]] = []
     for piece, is_code in split_code(plain(clip(str(text), length))):
         if is_code:
@@ -48,7 +52,22 @@ def prose(text: object, length: int = SENTENCE_LENGTH) -> Markup:
     for is_code, run in groupby(pieces, key=lambda piece: piece[1]):
         joined = "".join(piece for piece, _ in run)
         written += _span(joined) if is_code else joined.replace("_", r"\_")
+    return written
+
+
+def _no_block(written: str) -> Markup:
+    """At the start of a line, it opens no list and no heading."""
     return Markup(_BLOCK_START.sub(r"\1\2\\\3\4", written))
+
+
+def spans(sentence: Sentence) -> Markup:
+    written = []
+    for span in sentence:
+        text = code(span.text) if span.code else _inline(span.text)
+        if span.strong:
+            text = f"**{text}**"
+        written.append(f"[{text}]({span.url})" if span.url else text)
+    return _no_block("".join(written))
 
 
 def bare_name(name: str) -> Markup:

@@ -1,50 +1,78 @@
-"""Gathers the rows that a reader must see into findings, most important first."""
+"""Gathers the rows that a reader must see into findings. `KINDS` is the table of them."""
 
-import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from benchduet.ids.canonical import without_parameters
 from benchduet.model import FINDINGS, Acceptance, Evidence, Report, Row, Verdict
 from benchduet.notes import NoteCode, notes_of
-from benchduet.render import units
+from benchduet.render.numbers import Number, effect
+from benchduet.render.text import Sentence, Span, counted, joined, sentence
 
 # A variant moved with another if it moved at least this share as far.
 _TOGETHER = 0.5
-OF_THE_PROFILE = (
-    NoteCode.NO_TIME_TO_PROFILE,
-    NoteCode.NO_PROFILE,
-    NoteCode.PART_OF_PROFILE,
-    NoteCode.ODD_PROFILE,
-)
-# The notes that hold whatever was measured. A row's others are about its time.
-_OF_THE_WORK = {
-    say.code
-    for say in (
-        *(
-            NoteCode.RAISES,
-            NoteCode.SHIFTED,
-            NoteCode.OTHER_PARAMETERS,
-            NoteCode.ISOLATED,
-            NoteCode.BASE_VERSION,
-        ),
-        *OF_THE_PROFILE,
-        *(NoteCode.ACCEPTANCE_EXPIRED, NoteCode.BEYOND_ACCEPTED),
-    )
+_NAMED_TESTS = 3
+_OF_THE_PROFILE = {
+    NoteCode.NO_TIME_TO_PROFILE.code,
+    NoteCode.NO_PROFILE.code,
+    NoteCode.PART_OF_PROFILE.code,
+    NoteCode.ODD_PROFILE.code,
 }
+# The notes that hold whatever was measured. A row's others are about its time.
+_OF_THE_WORK = _OF_THE_PROFILE | {
+    NoteCode.RAISES.code,
+    NoteCode.SHIFTED.code,
+    NoteCode.OTHER_PARAMETERS.code,
+    NoteCode.ISOLATED.code,
+    NoteCode.BASE_VERSION.code,
+    NoteCode.ACCEPTANCE_EXPIRED.code,
+    NoteCode.BEYOND_ACCEPTED.code,
+}
+
+
+class Entry(NamedTuple):
+    """One number of one row. A row has a finding for each that moved."""
+
+    row: Row
+    number: Number
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    tone: Verdict
+    """Whose mark and colour it takes."""
+    words: str
+    """Ends "and 3 more …"."""
+    holds: Callable[[Entry], bool]
+    group: Callable[[list[Entry]], list[list[Entry]]]
+    """Which entries are one finding, each with its largest change first."""
+    headline: str = ""
+    detail: str = ""
+    """These two stand in for a number's, where the sides were not compared."""
+    emoji: str = ""
+    """For the comment, in place of its tone's."""
+
+    @property
+    def compared(self) -> bool:
+        return not self.headline
+
+    @property
+    def proven(self) -> bool:
+        return self.tone is not Verdict.INCONCLUSIVE
 
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    kind: str
-    """One of those that `find` lists, such as `slower`."""
-    rows: tuple[Row, ...]
+    traits: Kind
+    entries: tuple[Entry, ...]
     """The largest change first."""
     headline: str
     """As in `12% slower`."""
     detail: str
-    """The first row's interval, or its peak memory."""
+    """The first row's interval, or its values."""
     tests: tuple[tuple[str, int], ...]
     """Each test's name and its number of rows here. A lone variant keeps its whole name."""
     lead: Row
@@ -53,104 +81,37 @@ class Finding:
     notes: tuple[str, ...]
     accepted: Acceptance | None
 
+    @property
+    def kind(self) -> str:
+        return self.traits.name
+
+    @property
+    def rows(self) -> tuple[Row, ...]:
+        return tuple(entry.row for entry in self.entries)
+
+    @property
+    def first(self) -> Entry:
+        return self.entries[0]
+
+    @property
+    def names(self) -> Sentence:
+        named = joined(
+            sentence(Span(name, code=True), f" ({number} variants)" if number > 1 else "")
+            for name, number in self.tests[:_NAMED_TESTS]
+        )
+        others = len(self.tests[_NAMED_TESTS:])
+        return sentence(named, f" and {counted(others, 'more test')}" if others else "")
+
 
 def function_of(name: str) -> str:
     """A name or an id without its parameters."""
     return without_parameters(name) or name
 
 
-def effect(row: Row) -> float:
-    """How far its time moved, either way."""
-    return abs(math.log(row.ratio)) if row.ratio and units.usable(row.ratio) else 0.0
-
-
-def why_no_evidence(report: Report, finding: Finding) -> str:
-    """A sentence, unless the finding has evidence or one of its notes says why not."""
-    row, codes = finding.lead, {say.code for say in OF_THE_PROFILE}
-    if finding.evidence or any(n.code in codes and n.text in finding.notes for n in notes_of(row)):
-        return ""
-    if finding.kind in ("failed", "switched-off", "removed"):
-        return "It did not run on both sides, so there are no profiles to compare."
-    if row.evidence:
-        return "Its time changed too, and the evidence stands under that finding."
-    if row.untimed:
-        return "It gives a number and times no call, so there is nothing to profile."
-    if report.method in ("files", "single") or not (report.command or row.pairs):
-        return "Saved results hold no profiles. `benchduet run` takes them."
-    if reason := next((it.text for it in notes_of(row) if it.code in codes), None):
-        return reason
-    if report.interrupted:
-        return "The run was interrupted before it was profiled."
-    return "The run took no profile of it. `benchduet run` on this benchmark alone would."
-
-
-def labels_of(report: Report) -> Callable[[Row], str]:
-    """A row is called by its name, or by its id where another row has that name."""
-    ids = defaultdict(set)
-    for row in report.benchmarks:
-        ids[row.name].add(row.id)
-    return lambda row: row.name if row.name and len(ids[row.name]) == 1 else row.id
-
-
-def find(report: Report) -> list[Finding]:
-    rows, label = report.benchmarks, labels_of(report)
-
-    def timed(verdict: Verdict) -> list[list[Row]]:
-        return _by_cause_and_test(r for r in rows if r.verdict is verdict and not r.untimed)
-
-    def weighed(verdict: Verdict) -> list[list[Row]]:
-        moved = [row for row in rows if row.memory and row.memory.verdict is verdict]
-        moved.sort(key=_growth, reverse=True)
-        return _grouped(moved, lambda row: (function_of(row.id), row.accepted))
-
-    def alike(chosen: Iterable[Row]) -> list[list[Row]]:
-        return _grouped(chosen, lambda row: row.notes or function_of(row.id))
-
-    def metered(verdict: Verdict) -> list[list[Row]]:
-        """Each with one metric alone, since a row may have several findings."""
-        moved = [replace(r, metrics=(m,)) for r in rows for m in r.metrics if m.verdict is verdict]
-        moved.sort(key=_shift, reverse=True)
-        return _grouped(moved, lambda row: (function_of(row.id), row.metrics[0].name, row.accepted))
-
-    kinds = {
-        "slower": timed(Verdict.WORSENED),
-        "memory": weighed(Verdict.WORSENED),
-        "worse": metered(Verdict.WORSENED),
-        "failed": alike(row for row in rows if row.verdict is Verdict.FAILED),
-        "switched-off": alike(r for r in rows if r.verdict is Verdict.SKIPPED and r.ran_on_base),
-        "faster": timed(Verdict.IMPROVED),
-        "less-memory": weighed(Verdict.IMPROVED),
-        "better": metered(Verdict.IMPROVED),
-    }
-    return [_finding(kind, group, label) for kind, groups in kinds.items() for group in groups]
-
-
-def find_cautions(report: Report) -> list[Finding]:
-    """What is no finding, and must be seen all the same."""
-    likely = [row for row in report.benchmarks if row.likely and units.usable(row.ratio)]
-    ways = ([row for row in likely if ((row.ratio or 1) > 1) is slower] for slower in (True, False))
-    gone = (row for row in report.benchmarks if row.verdict is Verdict.REMOVED and row.ran_on_base)
-    kinds = {
-        "removed": _grouped(gone, lambda row: row.notes),
-        "likely": [group for rows in ways for group in _by_cause_and_test(rows)],
-    }
-    label = labels_of(report)
-    return [_finding(kind, group, label) for kind, groups in kinds.items() for group in groups]
-
-
-def _growth(row: Row) -> int:
-    return abs(row.memory.head - row.memory.base) if row.memory else 0
-
-
-def _shift(row: Row) -> float:
-    it = row.metrics[0]
-    return abs(it.head - it.base) / (max(abs(it.head), abs(it.base)) or 1)
-
-
-def _grouped(rows: Iterable[Row], key: Callable[[Row], Hashable]) -> list[list[Row]]:
+def _grouped(entries: Iterable[Entry], key: Callable[[Entry], Hashable]) -> list[list[Entry]]:
     groups = defaultdict(list)
-    for row in rows:
-        groups[key(row)].append(row)
+    for entry in entries:
+        groups[key(entry)].append(entry)
     return list(groups.values())
 
 
@@ -158,76 +119,165 @@ def _cause(row: Row) -> str | None:
     return row.evidence[0].subject if row.evidence and row.evidence[0].kind != "none" else None
 
 
-def _by_cause_and_test(rows: Iterable[Row]) -> list[list[Row]]:
-    groups: list[list[Row]] = []
-    causes: dict[int, str] = {}
+def _by_cause(entries: list[Entry]) -> list[list[Entry]]:
+    """Rows whose evidence has one subject, and variants of a test that moved together."""
+    groups: list[list[Entry]] = []
+    explained: set[int] = set()
     by_cause: dict[Hashable, int] = {}
     by_test: dict[Hashable, tuple[int, float]] = {}
-    for row in sorted(rows, key=lambda row: (row.accepted is not None, -effect(row))):
+    for entry in sorted(entries, key=lambda it: (it.row.accepted is not None, -effect(it.row))):
+        row = entry.row
         cause, test = _cause(row), (function_of(row.id), row.accepted)
         index = by_cause.get((cause, row.accepted))
         if index is None and test in by_test:
             sibling, furthest = by_test[test]
             # Two variants with different causes did not move together, however alike they look.
-            if effect(row) >= furthest * _TOGETHER and not (cause and sibling in causes):
+            if effect(row) >= furthest * _TOGETHER and not (cause and sibling in explained):
                 index = sibling
         if index is None:
             index = len(groups)
             groups.append([])
-        groups[index].append(row)
+        groups[index].append(entry)
         if test not in by_test or by_test[test][0] != index:
             by_test[test] = (index, effect(row))
         if cause:
-            causes[index], by_cause[cause, row.accepted] = cause, index
+            explained.add(index)
+            by_cause[cause, row.accepted] = index
     return groups
 
 
-def _finding(kind: str, rows: list[Row], label: Callable[[Row], str]) -> Finding:
-    first = rows[0]
-    lead = next((row for row in rows if _cause(row)), first)
-    headline, detail = _describe(kind, rows)
-    # Memory, or a timed row's metric. If its verdict moved too, it explains itself once, there.
-    aside = "memory" in kind or (kind in ("worse", "better") and not first.untimed)
-    explained = aside and lead.verdict in FINDINGS
-    notes = tuple(it.text for it in notes_of(first) if not aside or it.code in _OF_THE_WORK)
+def _by_direction(entries: list[Entry]) -> list[list[Entry]]:
+    rises = [it for it in entries if (it.row.ratio or 1) > 1]
+    falls = [it for it in entries if not (it.row.ratio or 1) > 1]
+    return _by_cause(rises) + _by_cause(falls)
+
+
+def _by_test(entries: list[Entry]) -> list[list[Entry]]:
+    ranked = sorted(entries, key=lambda it: it.number.distance, reverse=True)
+    return _grouped(ranked, lambda it: (function_of(it.row.id), it.number.name, it.row.accepted))
+
+
+def _by_notes(entries: list[Entry]) -> list[list[Entry]]:
+    return _grouped(entries, lambda it: it.row.notes)
+
+
+def _by_notes_or_test(entries: list[Entry]) -> list[list[Entry]]:
+    return _grouped(entries, lambda it: it.row.notes or function_of(it.row.id))
+
+
+def _moved(kind: str, verdict: Verdict) -> Callable[[Entry], bool]:
+    return lambda it: it.number.kind == kind and it.number.verdict is verdict
+
+
+def _lost(verdict: Verdict) -> Callable[[Entry], bool]:
+    return lambda it: it.number.own and it.row.verdict is verdict and it.row.ran_on_base
+
+
+_WORSE, _BETTER = Verdict.WORSENED, Verdict.IMPROVED
+# In the order in which they are shown.
+KINDS = (
+    Kind("slower", _WORSE, "slower", _moved("time", _WORSE), _by_cause),
+    Kind("memory", _WORSE, "with more memory", _moved("memory", _WORSE), _by_test),
+    Kind("worse", _WORSE, "worse", _moved("metric", _WORSE), _by_test),
+    Kind(
+        "failed",
+        Verdict.FAILED,
+        "failed",
+        lambda it: it.number.own and it.row.verdict is Verdict.FAILED,
+        _by_notes_or_test,
+        headline="Failed",
+    ),
+    Kind(
+        "switched-off",
+        Verdict.FAILED,
+        "switched off",
+        _lost(Verdict.SKIPPED),
+        _by_notes_or_test,
+        headline="No longer runs",
+        detail="skipped on the head",
+        emoji="🚫",
+    ),
+    Kind(
+        "removed",
+        Verdict.REMOVED,
+        "removed",
+        _lost(Verdict.REMOVED),
+        _by_notes,
+        headline="No longer measured",
+        detail="removed, or not collected on the head",
+    ),
+    Kind(
+        "likely",
+        Verdict.INCONCLUSIVE,
+        "likely",
+        lambda it: it.number.own and it.row.likely,
+        _by_direction,
+    ),
+    Kind("faster", _BETTER, "faster", _moved("time", _BETTER), _by_cause),
+    Kind("less-memory", _BETTER, "with less memory", _moved("memory", _BETTER), _by_test),
+    Kind("better", _BETTER, "better", _moved("metric", _BETTER), _by_test),
+)
+
+
+def find(entries: Sequence[Entry], label: Callable[[Row], str]) -> list[Finding]:
+    return [
+        _finding(kind, group, label)
+        for kind in KINDS
+        for group in kind.group(list(filter(kind.holds, entries)))
+    ]
+
+
+def _finding(kind: Kind, entries: list[Entry], label: Callable[[Row], str]) -> Finding:
+    first, number = entries[0]
+    lead = next((row for row, _ in entries if _cause(row)), first)
+    headline, detail = _describe(kind, entries)
+    # If the row's own verdict moved too, it explains itself once, under that finding.
+    explained = not number.own and lead.verdict in FINDINGS
+    notes = tuple(it.text for it in notes_of(first) if number.own or it.code in _OF_THE_WORK)
     tests = tuple(
-        (label(group[0]) if len(group) == 1 else function_of(label(group[0])), len(group))
-        for group in _grouped(rows, lambda row: function_of(row.id))
+        (label(group[0].row) if len(group) == 1 else function_of(label(group[0].row)), len(group))
+        for group in _grouped(entries, lambda it: function_of(it.row.id))
     )
     return Finding(
-        kind=kind,
-        rows=tuple(rows),
+        traits=kind,
+        entries=tuple(entries),
         headline=headline,
         detail=detail,
         tests=tests,
         lead=lead,
         evidence=() if explained else lead.evidence,
         notes=() if explained else notes,
-        accepted=first.accepted if kind in ("slower", "memory", "worse") else None,
+        accepted=first.accepted if kind.tone is Verdict.WORSENED else None,
     )
 
 
-def _describe(kind: str, rows: list[Row]) -> tuple[str, str]:
-    first, last = rows[0], rows[-1]
-    if kind == "likely" and first.untimed:
-        return f"Likely {units.metric_change(first.metrics[0])}", "not yet proven"
-    if kind in ("slower", "faster", "likely"):
-        if not units.usable(first.ratio):
-            return kind.title(), ""
-        spread = units.amount(first.ratio) != units.amount(last.ratio)
-        interval = units.span(first.interval, worded=False)
-        headline = f"{'Up to ' if spread else ''}{units.change(first.ratio)}"
-        if kind == "likely":
-            return f"Likely {headline.lower()}", "not yet proven"
-        return headline, interval and f"95% interval {interval}"
-    if kind in ("worse", "better"):
-        it = first.metrics[0]
-        now, was = (units.quantity(value, it.unit) for value in (it.head, it.base))
-        return units.metric_change(it), f"{now}, was {was}"
-    if "memory" in kind and first.memory:
-        amount = f"{'Up to ' if len(rows) > 1 else ''}{units.size(_growth(first))}"
-        peak = f"peak {units.size(first.memory.head)}, was {units.size(first.memory.base)}"
-        return f"{amount} {'more' if kind == 'memory' else 'less'} memory", peak
-    if kind == "removed":
-        return "No longer measured", "removed, or not collected on the head"
-    return ("Failed", "") if kind == "failed" else ("No longer runs", "skipped on the head")
+def _describe(kind: Kind, entries: list[Entry]) -> tuple[str, str]:
+    if not kind.compared:
+        return kind.headline, kind.detail
+    first, last = entries[0].number, entries[-1].number
+    # "Up to" can only precede an amount, and a metric's headline starts with its name.
+    ranges = first.headline not in ("", last.headline) and first.kind != "metric"
+    if not kind.proven:
+        return f"Likely {'up to ' if ranges else ''}{first.headline or 'changed'}", "not yet proven"
+    return f"{'Up to ' if ranges else ''}{first.headline or kind.words.title()}", first.detail
+
+
+def why_no_evidence(report: Report, finding: Finding) -> str:
+    """A sentence, unless the finding has evidence or one of its notes says why not."""
+    row = finding.lead
+    reasons = [it.text for it in notes_of(row) if it.code in _OF_THE_PROFILE]
+    if finding.evidence or any(reason in finding.notes for reason in reasons):
+        return ""
+    if not finding.traits.compared:
+        return "It did not run on both sides, so there are no profiles to compare."
+    if row.evidence:
+        return "Its time changed too, and the evidence stands under that finding."
+    if row.untimed:
+        return "It gives a number and times no call, so there is nothing to profile."
+    if report.method in ("files", "single") or not (report.command or row.pairs):
+        return "Saved results hold no profiles. `benchduet run` takes them."
+    if reasons:
+        return reasons[0]
+    if report.interrupted:
+        return "The run was interrupted before it was profiled."
+    return "The run took no profile of it. `benchduet run` on this benchmark alone would."

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from benchduet.ids.keywords import keyword
-from benchduet.model import Machine, Report, Side
+from benchduet.model import Machine, Report, Side, Verdict
 from benchduet.render import links, units
 from benchduet.render.findings import Finding, function_of
-from benchduet.render.text import clip, counted, plain
+from benchduet.render.text import Sentence, Span, clip, counted, joined, plain, sentence
 
 _COMMAND_LENGTH = 1000
 _PHASES = {
@@ -29,6 +29,14 @@ class Version:
     url: str | None
     dirty: bool
 
+    @property
+    def words(self) -> Sentence:
+        names = [Span(self.label, code=True)] if self.label or not self.commit else []
+        if self.commit:
+            names.append(Span(self.commit, code=True, url=self.url))
+        named = joined(map(sentence, names), " at ")
+        return sentence(named, " with uncommitted changes" if self.dirty else "")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Footer:
@@ -41,15 +49,37 @@ class Footer:
     packages: tuple[tuple[str, str, str], ...]
     """The name and both versions of each package that differs."""
     command: str
+    sides: Sentence
+    """What was compared with what."""
+
+    def circumstances(self, most_packages: int | None = None) -> Sentence:
+        """The sentences on the machine, the duration and the packages."""
+        said = []
+        if self.duration or self.machine:
+            start = f"Took {self.duration}" if self.duration else "Measured"
+            said.append(sentence(start, self.machine and " on ", self.machine, "."))
+        if self.spent:
+            said.append(sentence(f"Of that: {self.spent}."))
+        if shown := self.packages[:most_packages]:
+            versions = joined(
+                sentence(Span(clip(name, 60), code=True), " ", clip(old, 40), " → ", clip(new, 40))
+                for name, old, new in shown
+            )
+            more = len(self.packages) - len(shown)
+            said.append(
+                sentence("Versions differ: ", versions, f" and {more} more." if more else ".")
+            )
+        return joined(said, " ")
 
 
 def footer_of(report: Report, findings: Sequence[Finding]) -> Footer:
-    base, head = (_machine(side.machine if side else None) for side in (report.base, report.head))
+    base, head = _version(report, report.base), _version(report, report.head)
+    first = next((it for it in findings if it.first.row.verdict is not Verdict.REMOVED), None)
     before, after = (side.packages if side else {} for side in (report.base, report.head))
     return Footer(
-        base=_version(report, report.base),
-        head=_version(report, report.head),
-        machine=f"{head}; base on {base}" if base and head and base != head else head or base,
+        base=base,
+        head=head,
+        machine=_machines(report),
         duration=units.duration(report.seconds) if units.usable(report.seconds) else "",
         spent=", ".join(
             f"{word} {units.duration(seconds)}"
@@ -61,12 +91,15 @@ def footer_of(report: Report, findings: Sequence[Finding]) -> Footer:
             for name in sorted(before.keys() & after.keys())
             if before[name] != after[name]
         ),
-        command=repeat_command(report, findings[0]) if findings else "",
+        command=repeat_command(report, first) if first else "",
+        sides=_sides(report, base, head),
     )
 
 
 def repeat_command(report: Report, finding: Finding) -> str:
     """A shell command that measures the finding again, or nothing if there is none."""
+    if finding.first.row.verdict is Verdict.REMOVED:
+        return ""
     base, head = (side.commit if side else None for side in (report.base, report.head))
     # Two whole hashes would push `-k` out of sight.
     short = {commit: commit[:12] for commit in (base, head) if commit and links.is_commit(commit)}
@@ -75,7 +108,7 @@ def repeat_command(report: Report, finding: Finding) -> str:
         if not (base and head and len(short) == 2):
             return ""
         words = ["benchduet", "run", "--base", short[base], "--head", short[head]]
-    name = finding.rows[0].name
+    name = finding.first.row.name
     expression = keyword(function_of(name) if finding.tests[0][1] > 1 else name)
     if expression:
         cut = words.index("--") if "--" in words else len(words)
@@ -90,6 +123,13 @@ def base_name(footer: Footer) -> str:
     return footer.base.label or footer.base.commit if footer.base else ""
 
 
+def _sides(report: Report, base: Version | None, head: Version | None) -> Sentence:
+    if base and head:
+        verb = "Tried to compare " if report.error else "Compared "
+        return sentence(verb, head.words, " with its base, ", base.words, ".")
+    return sentence("Results of ", head.words, ".") if head else ()
+
+
 def _version(report: Report, side: Side | None) -> Version | None:
     if side is None:
         return None
@@ -101,6 +141,11 @@ def _version(report: Report, side: Side | None) -> Version | None:
         url=links.commit_url(report, commit),
         dirty=side.dirty,
     )
+
+
+def _machines(report: Report) -> str:
+    base, head = (_machine(side.machine if side else None) for side in (report.base, report.head))
+    return f"{head}; base on {base}" if base and head and base != head else head or base
 
 
 def _machine(machine: Machine | None) -> str:

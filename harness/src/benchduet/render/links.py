@@ -10,7 +10,7 @@ _SITE = r"https?://[A-Za-z0-9][A-Za-z0-9.-]{0,200}(?::\d{1,5})?"
 _REPOSITORY = re.compile(rf"{_SITE}(?:/(?!\.+(?:/|$))[A-Za-z0-9_.-]{{1,100}}){{2,6}}")
 _COMMIT = re.compile(r"[0-9a-f]{7,64}")
 _PATH_LENGTH = 300
-_ID_LENGTH = 1000
+_ANCHOR_LENGTH = 1000
 
 
 def is_commit(text: str | None) -> bool:
@@ -49,13 +49,21 @@ def web_url(url: str | None) -> str | None:
     return None
 
 
-def benchmark_url(page: str | None, id: str, device: str | None = None) -> str | None:
-    """A benchmark's place on the report's page, or with a device on the dashboard."""
-    address, name = web_url(page), quote(id, safe="", errors="replace")
-    if not address or len(name) > _ID_LENGTH:
-        return None
-    where = f"&device={'cuda' if device == 'cuda' else 'cpu'}" if device else ""
-    return f"{address.partition('#')[0]}#benchmark={name}{where}"
+def encoded(text: str) -> str:
+    """An id or a name as an address holds it, in a form that no escaping alters."""
+    return quote(text, safe="", errors="replace")
+
+
+def anchor(id: str, device: str | None = None, metric: str | None = None) -> str:
+    """What opens the report's page on a benchmark, or with a device the dashboard."""
+    fields = {"device": device, "metric": metric}
+    more = "".join(f"&{name}={encoded(it)}" for name, it in fields.items() if it)
+    return f"#benchmark={encoded(id)}{more}"
+
+
+def page_url(page: str | None, anchor: str) -> str | None:
+    address = web_url(page)
+    return address.partition("#")[0] + anchor if address and len(anchor) <= _ANCHOR_LENGTH else None
 
 
 def _has_line(evidence: Evidence) -> bool:

@@ -1,12 +1,13 @@
 """The counts and the sentences that every format puts at the top."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from benchduet.judge.gate import all_worsened, has_worsened
-from benchduet.model import Report, Row, Status, Verdict
-from benchduet.render import units
-from benchduet.render.text import counted
+from benchduet.model import FINDINGS, Report, Row, Status, Verdict
+from benchduet.render.changes import TIME
+from benchduet.render.text import Sentence, Span, counted, sentence
 
 STATUS_MARKS = {
     Status.OK: ("✔", "OK", "#35bf28"),
@@ -15,6 +16,15 @@ STATUS_MARKS = {
     Status.FAIL: ("✘", "Failed", "#d91a1a"),
 }
 _OTHERS = (Verdict.FAILED, Verdict.INCONCLUSIVE, Verdict.NEW, Verdict.REMOVED, Verdict.SKIPPED)
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A sentence under the counts."""
+
+    sentence: Sentence
+    tone: Verdict | None = None
+    """Whose mark and colour it takes, if it is news."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,21 +46,21 @@ class Summary:
     notices: tuple[str, ...]
     overall: str
     """The change of all the rows together, with its interval, or nothing."""
+    statements: tuple[Statement, ...]
+    """Every format prints these in order, so a new one is added only to `_statements`."""
 
 
-def listed_rows(report: Report) -> list[Row]:
-    """The rows of a table: those that `--affected` left out are only counted."""
-    return [r for r in report.benchmarks if not (r.unaffected and r.verdict is Verdict.SKIPPED)]
+def is_unaffected(row: Row) -> bool:
+    """`--affected` left it out, so a table only counts it."""
+    return row.unaffected and row.verdict is Verdict.SKIPPED
 
 
 def summary_of(report: Report) -> Summary:
-    rows = listed_rows(report)
+    rows = [row for row in report.benchmarks if not is_unaffected(row)]
     counts = Counter(row.verdict for row in rows)
     compared = report.method != "single"
     if not compared:
         del counts[Verdict.NEW]
-    left_out = len(report.benchmarks) - len(rows)
-    unaffected = f"Not measured: {counted(left_out, 'benchmark')} that this change cannot reach."
     symbol, word, colour = STATUS_MARKS[report.status]
     return Summary(
         symbol=symbol,
@@ -62,24 +72,46 @@ def summary_of(report: Report) -> Summary:
         worsened=sum(map(has_worsened, rows)),
         accepted=sum(has_worsened(row) and row.accepted is not None for row in rows),
         others=tuple((kind.value.title(), counts[kind]) for kind in _OTHERS if counts[kind]),
-        unaffected=unaffected if left_out else "",
+        unaffected=_unaffected(report),
         notices=_notices(report),
         overall=_overall(report),
+        statements=tuple(_statements(report)),
     )
+
+
+def _statements(report: Report) -> Iterator[Statement]:
+    if report.overall and (overall := _overall(report)):
+        tone = report.overall.verdict if report.overall.verdict in FINDINGS else None
+        yield Statement(sentence(Span("Overall", strong=bool(tone)), f": {overall}."), tone)
+    if likely := sum(row.likely for row in report.benchmarks):
+        words = f": a large change is likely in {counted(likely, 'benchmark')}, but not yet proven."
+        yield Statement(sentence(Span("Not settled", strong=True), words), Verdict.INCONCLUSIVE)
+    if unaffected := _unaffected(report):
+        yield Statement(sentence(unaffected))
+
+
+def _unaffected(report: Report) -> str:
+    count = sum(map(is_unaffected, report.benchmarks))
+    if not count:
+        return ""
+    return f"Not measured: {counted(count, 'benchmark')} that this change cannot reach."
 
 
 def _overall(report: Report) -> str:
     compared = sum(bool(row.pairs) for row in report.benchmarks)
     if not (it := report.overall) or (compared < 2 and not all_worsened(report)):
         return ""
-    return f"{it.verdict.value}, {units.change(it.ratio)} (95% interval {units.span(it.interval)})"
+    interval = TIME.span(it.interval, it.ratio)
+    return f"{it.verdict.value}, {TIME.change(it.ratio)} (95% interval {interval})"
 
 
 def _notices(report: Report) -> tuple[str, ...]:
     notices = list(dict.fromkeys(notice for notice in report.notices if notice.strip()))
     if report.interrupted:
         notices.insert(0, "The run was interrupted, so this report is partial.")
-    if report.status is Status.INCONCLUSIVE and not notices:
+    # An inconclusive status always gets its reason. A likely change is one, and has a statement.
+    explained = notices or any(row.likely for row in report.benchmarks)
+    if report.status is Status.INCONCLUSIVE and not explained:
         unsure = [row for row in report.benchmarks if row.verdict is Verdict.INCONCLUSIVE]
         reasons = Counter(row.notes[0] for row in unsure if row.notes)
         for reason, number in reasons.most_common(1):

@@ -8,32 +8,28 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import msgspec
 from jinja2 import meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from markupsafe import Markup
 
 from benchduet.errors import BenchduetError
 from benchduet.formats.decoding import as_text
-from benchduet.render import escape, links, table, text, units
+from benchduet.model import FINDINGS
+from benchduet.render import changes, escape, links, numbers, text, units
 from benchduet.resources import templates_folder
 
 _FILTERS: dict[str, Any] = {
-    "amount": units.amount,
-    "change": units.change,
-    "comparisons": table.comparisons,
+    "change": changes.TIME.change,
+    "comparisons": numbers.numbers_of,
     "counted": text.counted,
-    "direction": units.direction,
-    "memory_change": table.memory_change,
-    "metric_change": units.metric_change,
-    "metric_findings": table.metric_findings,
     "ops": units.ops,
     "place": links.place,
     "seconds": units.seconds,
     "quantity": units.quantity,
     "size": units.size,
-    "span": units.span,
+    "span": changes.TIME.span,
     "sparkline": units.sparkline,
-    "split_code": text.split_code,
 }
 _MARKDOWN_FILTERS: dict[str, Any] = {
     "bare_name": escape.bare_name,
@@ -41,6 +37,7 @@ _MARKDOWN_FILTERS: dict[str, Any] = {
     "code": escape.code,
     "fenced": escape.fenced,
     "prose": escape.prose,
+    "spans": escape.spans,
     "unbroken": escape.unbroken,
 }
 _GUIDE = "docs/reports.md lists what a template is given."
@@ -65,14 +62,14 @@ def markdown_environment() -> jinja2.Environment:
 
 @cache
 def html_environment() -> jinja2.Environment:
-    return _escaping(_printable, _FILTERS)
+    return _escaping(_printable, _FILTERS | {"encoded": links.encoded, "spans": _html_spans})
 
 
 def _escaping(finalize: Callable[[object], object], filters: dict[str, Any]) -> jinja2.Environment:
     made = environment()
     made.finalize = finalize
     made.filters.update(filters)
-    made.tests["flagged"] = table.is_flagged
+    made.tests["flagged"] = lambda it: it.verdict in FINDINGS
     return made
 
 
@@ -82,6 +79,27 @@ def _printable(value: object) -> object:
     if isinstance(value, str) and not isinstance(value, Markup):
         return "\n".join(map(text.plain, value.split("\n")))
     return "" if value is None else value
+
+
+def _html_spans(words: text.Sentence | str) -> Markup:
+    written = []
+    for span in text.sentence(words):
+        line = text.plain(span.text)
+        pieces = [(line, True)] if span.code else text.split_code(line)
+        html = Markup().join(
+            Markup("<code>{}</code>").format(piece) if is_code else piece
+            for piece, is_code in pieces
+        )
+        if span.strong:
+            html = Markup("<b>{}</b>").format(html)
+        written.append(Markup('<a href="{}">{}</a>').format(span.url, html) if span.url else html)
+    return Markup().join(written)
+
+
+def script_data(data: object) -> Markup:
+    """JSON with no `<` to end the element that holds it, and no `#` for `defuse` to alter."""
+    document = msgspec.json.encode(data).decode()
+    return Markup(document.replace("<", "\\u003c").replace("#", "\\u0023"))
 
 
 def load(made: jinja2.Environment, shipped: str, own: Path | None) -> jinja2.Template:

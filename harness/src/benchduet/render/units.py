@@ -1,9 +1,7 @@
-"""Numbers in words. Every function takes any number: a report may come from anyone."""
+"""Figures in words. Every function takes any number: a report may come from anyone."""
 
 import math
 from collections.abc import Sequence
-
-from benchduet.model import JudgedMetric
 
 MISSING = "–"
 _BARS = "▁▂▃▄▅▆▇█"
@@ -17,7 +15,7 @@ def usable(number: float | None) -> bool:
     return number is not None and 1e-30 < number < 1e30
 
 
-def _figures(number: float, digits: int) -> str:
+def significant(number: float, digits: int) -> str:
     if not 1e-4 <= number < 1e7:
         return f"{number:.{digits}g}"
     rounded = float(f"{number:.{digits}g}")
@@ -32,7 +30,7 @@ def _scaled(number: float | None, units: Sequence[tuple[float, str]], digits: in
     size, unit = next(
         (pair for pair in units if number / pair[0] >= 1 - 0.5 / 10**digits), units[-1]
     )
-    return f"{_figures(number / size, digits)} {unit}"
+    return f"{significant(number / size, digits)} {unit}"
 
 
 def seconds(number: float | None, digits: int = 4) -> str:
@@ -87,55 +85,6 @@ def duration(number: float | None) -> str:
     if minutes >= 60:
         return f"{minutes // 60} h {minutes % 60} min"
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"
-
-
-def amount(ratio: float | None, *, as_factor: bool = False) -> str:
-    """The slower side's time over the faster side's: `12%`, or `2.5×` from double on."""
-    if ratio is None or not usable(ratio):
-        return MISSING
-    factor = max(ratio, 1 / ratio)
-    if as_factor or factor >= 1.995:
-        return f"{_figures(factor, 2)}×"
-    percent = (factor - 1) * 100
-    return f"{percent:.1f}%" if percent < 9.95 else f"{percent:.0f}%"
-
-
-def direction(ratio: float) -> str:
-    return "slower" if ratio >= 1 else "faster"
-
-
-def change(ratio: float | None) -> str:
-    """As in `12% slower`."""
-    if ratio is None or not usable(ratio):
-        return MISSING
-    return "0.0%" if amount(ratio) == "0.0%" else f"{amount(ratio)} {direction(ratio)}"
-
-
-def metric_change(metric: JudgedMetric) -> str:
-    """As in `queries up 12%`."""
-    how_far = f" {amount(metric.head / metric.base)}" if metric.base > 0 < metric.head else ""
-    return f"{metric.name} {'up' if metric.head > metric.base else 'down'}{how_far}"
-
-
-def shift(ratio: float | None) -> str:
-    """As in `up 12%`, for a number that is no time."""
-    if ratio is None or not usable(ratio):
-        return MISSING
-    how_far = amount(ratio)
-    return how_far if how_far == "0.0%" else f"{'up' if ratio > 1 else 'down'} {how_far}"
-
-
-def span(ends: tuple[float, float] | None, *, worded: bool = True) -> str:
-    """As in `9% to 15% slower`. Ends on both sides of no change always keep their words."""
-    if ends is None or not all(map(usable, ends)):
-        return ""
-    low, high = sorted(ends)
-    if low < 1 <= high:
-        return f"{change(low)} to {change(high)}"
-    far = amount(high if low >= 1 else low)
-    near = amount(low if low >= 1 else high, as_factor=far.endswith("×"))
-    text = near if near == far else f"{near} to {far}"
-    return f"{text} {direction(low)}" if worded else text
 
 
 def sparkline(values: Sequence[float]) -> str:

@@ -9,9 +9,9 @@ from benchduet.errors import BenchduetError
 from benchduet.judge.merge import joint_status, missing_devices
 from benchduet.model import Report, Status, default_title
 from benchduet.render import templates
+from benchduet.render.columns import is_classic
 from benchduet.render.comment.markdown import COLOURED_ROWS, Addresses, Draft, Room, fit
 from benchduet.render.console.listing import device_name
-from benchduet.render.percentage import is_classic
 from benchduet.render.summary import Summary, summary_of
 
 COMBINED_TITLE = "Result of CPU and GPU Benchmark Tests"
@@ -40,8 +40,8 @@ def render_combined(
         benchmarks=tuple(row for it in reports for row in it.benchmarks),
     )
     gaps = [f"The {device_name(it)} has no report for this run." for it in missing_devices(reports)]
-    # Each report speaks of its own unaffected rows.
-    summary = replace(summary_of(whole), unaffected="")
+    # Each report makes its own statements.
+    summary = replace(summary_of(whole), statements=())
     given = {"report": whole, "summary": summary, "notices": gaps, "more_notices": 0}
     drafts = [Draft(it, addresses, colours=COLOURED_ROWS // len(parts)) for it, addresses in parts]
     made = templates.markdown_environment()
@@ -52,7 +52,7 @@ def render_combined(
                 name=name,
                 title="" if report.title == default_title(report.device) else report.title,
                 rank=list(Status).index(report.status),
-                summary=summary_of(report),
+                summary=draft.view.summary,
                 sections=made.get_template("comment-sections.md.j2").make_module(
                     draft.given(room, rows)
                 ),

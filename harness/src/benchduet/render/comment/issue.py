@@ -31,7 +31,7 @@ def render_issue(alarms: Sequence[Alarm], repository: str, dashboard_url: str | 
         return f"{repository}/compare/{change.before}...{change.after}" if known else None
 
     def chart_url(change: Change) -> str | None:
-        return links.benchmark_url(dashboard_url, change.id, change.device)
+        return links.page_url(dashboard_url, links.anchor(change.id, change.device, change.metric))
 
     write = partial(
         templates.markdown_environment().get_template("issue.md.j2").render,

@@ -10,15 +10,13 @@ from markupsafe import Markup
 
 from benchduet.errors import BenchduetError
 from benchduet.judge.saved.classic import as_classic
-from benchduet.model import Evidence, Report, Verdict
+from benchduet.model import FINDINGS, Evidence, Report, Row, Verdict
 from benchduet.render import escape, links, templates
-from benchduet.render.columns import choose_columns
-from benchduet.render.findings import Finding, find, find_cautions, labels_of
-from benchduet.render.footer import base_name, footer_of, repeat_command
-from benchduet.render.percentage import classic_change, is_classic
-from benchduet.render.summary import listed_rows, summary_of
-from benchduet.render.table import Line, gather_notes, importance, is_flagged
+from benchduet.render.columns import choose_columns, classic_change, is_classic
+from benchduet.render.findings import Finding
+from benchduet.render.footer import base_name
 from benchduet.render.text import defuse
+from benchduet.render.view import View, importance
 
 STYLES = {"default": "comment.md.j2", "classic": "classic.md.j2"}
 
@@ -27,6 +25,7 @@ STYLES = {"default": "comment.md.j2", "classic": "classic.md.j2"}
 MATH_BUDGET = 900
 COLOURED_ROWS = (MATH_BUDGET - 8) // 3
 _SHORTEST_ROW = 12
+_NOTES_OF_A_FINDING = 2
 _CUT = "_Cut short to fit. The saved report has it all._\n\n"
 
 
@@ -48,6 +47,16 @@ class Addresses:
     page: str | None = None
     """The report as one HTML page, which a browser opens."""
     dashboard: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Line:
+    row: Row
+    label: str
+    cells: tuple[str, ...]
+    """The figures, for every column but the name."""
+    coloured: bool
+    """The page has math to spare for this row."""
 
 
 _ROOMS = (Room(10, 12), Room(3, 4), Room(1, 1), Room(0, 0))
@@ -132,19 +141,21 @@ def _choose(findings: list[Finding], room: Room) -> tuple[list[Finding], dict[st
         if seen[finding.kind] <= room.findings:
             shown.append(finding)
         else:
-            more[finding.kind] += len(finding.rows)
+            more[finding.kind] += len(finding.entries)
     return shown, dict(more)
 
 
 def _further_links(
     report: Report, addresses: Addresses, finding: Finding
 ) -> list[tuple[str, Markup]]:
-    profile = next(filter(None, (row.profile for row in (finding.lead, *finding.rows))), None)
-    found = {"Flame graph": profile and links.benchmark_url(addresses.page, profile)}
-    if finding.kind not in ("failed", "switched-off", "removed"):
-        found["History"] = links.benchmark_url(
-            addresses.dashboard, finding.rows[0].id, report.device
-        )
+    row, number = finding.first
+    found = {}
+    if any(it.profile for it in finding.rows):
+        anchor = links.anchor(row.id, metric=number.metric)
+        found["Flame graph"] = links.page_url(addresses.page, anchor)
+    if finding.traits.compared:
+        anchor = links.anchor(row.id, "cuda" if report.device == "cuda" else "cpu", number.metric)
+        found["History"] = links.page_url(addresses.dashboard, anchor)
     return [(word, Markup(url)) for word, url in found.items() if url]
 
 
@@ -160,64 +171,51 @@ class Draft:
         columns: Sequence[str] | None = None,
         colours: int = COLOURED_ROWS,
     ) -> None:
-        self._classic, self._colours = classic, colours
-        self._rows, self._label = listed_rows(report), labels_of(report)
+        self._classic = classic
+        self._colours = colours
+        self.view = View(report)
+        self._rows = self.view.rows
         self.rows = len(self._rows)
         self._ranked = sorted(range(self.rows), key=lambda index: importance(self._rows[index]))
-        self._findings, self._summary = find(report), summary_of(report)
-        self._cautions = find_cautions(report)
         self._columns = choose_columns(report, columns)
         self._cells: dict[int, tuple[str, ...]] = {}
 
         def line_url(evidence: Evidence) -> Markup:
             return Markup(links.line_url(report, evidence) or "")
 
-        footer = footer_of(report, self._findings)
-        asked = columns or not self._summary.compared
-        self._given: dict[str, object] = {
-            "report": report,
-            "summary": self._summary,
+        asked = columns or not self.view.summary.compared
+        self._given = self.view.variables() | {
             "columns": self._columns,
             "chosen_columns": [it for it in self._columns[1:] if asked and it.side == "head"],
-            "footer": footer,
-            "base_name": base_name(footer),
+            "base_name": base_name(self.view.footer),
             "details_url": Markup(links.web_url(addresses.details) or ""),
             "further_links": partial(_further_links, report, addresses),
             "line_url": line_url,
-            "label": self._label,
-            "repeat_command": partial(repeat_command, report),
+            "explanation": partial(self.view.explanation, most_notes=_NOTES_OF_A_FINDING),
             "classic_change": partial(classic_change, report),
         }
 
     def given(self, room: Room, rows: int) -> dict[str, object]:
-        findings, more = _choose(self._findings, room)
-        cautions, more_cautions = _choose(self._cautions, room)
+        findings, more = _choose(self.view.findings, room)
         lines = self._lines(self._ranked[:rows])
-        # The default style shows a finding's first two notes under it, and they need no repeating.
-        explained = {
-            id(row)
-            for finding in ([] if self._classic else findings + cautions)
-            for row in finding.rows
-            if row.notes == finding.notes[:2]
-        }
-        unexplained = [(line.label, line.row) for line in lines if id(line.row) not in explained]
+        shown = [] if self._classic else findings
+        kept = (line.row for line in lines)
         dropped = [self._rows[index] for index in self._ranked[rows:]]
+        notices = self.view.summary.notices
         return self._given | {
-            "notices": self._summary.notices[: room.notices],
-            "more_notices": len(self._summary.notices[room.notices :]),
+            "notices": notices[: room.notices],
+            "more_notices": len(notices[room.notices :]),
             "findings": findings,
             "more": more,
-            "cautions": cautions,
-            "more_cautions": more_cautions,
             "lines": lines,
-            "notes": gather_notes(unexplained, room.names),
+            "notes": self.view.other_notes(kept, shown, room.names, _NOTES_OF_A_FINDING),
             "left_out": len(dropped),
             "left_out_unchanged": sum(row.verdict is Verdict.UNCHANGED for row in dropped),
             "brief": not room.findings,
         }
 
     def _lines(self, ranked: list[int]) -> list[Line]:
-        wanting = [index for index in ranked if self._classic or is_flagged(self._rows[index])]
+        wanting = [at for at in ranked if self._classic or self._rows[at].verdict in FINDINGS]
         coloured = set(wanting[: self._colours])
         lines = []
         for index in sorted(ranked):
@@ -227,6 +225,6 @@ class Draft:
                 # Templates print these as they are, and a metric's unit is the user's text.
                 safe = (escape.cell(escape.unbroken(it)) for it in figures)
                 self._cells[index] = tuple(safe if row.untimed else figures)
-            cells, label = self._cells[index], self._label(row)
+            cells, label = self._cells[index], self.view.label(row)
             lines.append(Line(row=row, label=label, cells=cells, coloured=index in coloured))
         return lines

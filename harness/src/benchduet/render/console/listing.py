@@ -9,8 +9,8 @@ from rich.text import Text
 
 from benchduet.history.alarms import Alarm
 from benchduet.history.tracks import Change, Creep, History, Movement
-from benchduet.render import units
-from benchduet.render.text import counted, defuse, plain
+from benchduet.render import changes, units
+from benchduet.render.text import counted, defuse, defuse_json, plain
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,8 @@ def creep_span(creep: Creep) -> str:
 def size_of(it: Movement) -> str:
     """As in `12% slower`, or for a metric `up 12%`."""
     if it.old is None or it.new is None:
-        return units.change(it.ratio)
-    return ("up" if it.new > it.old else "down") + (
-        f" {units.amount(it.ratio)}" if it.ratio else ""
-    )
+        return changes.TIME.change(it.ratio)
+    return changes.shift(it.old, it.new)
 
 
 def figures_of(it: Movement) -> str:
@@ -82,7 +80,8 @@ def movement(it: Movement) -> str:
 def evidence_of(alarm: Alarm) -> list[str]:
     """All that the store knows of the step, in sentences. Backticks mark code."""
     change = alarm.change
-    interval = units.span(change.interval)
+    wording = changes.NUMBER if change.metric else changes.TIME
+    interval = wording.span(change.interval, change.ratio)
     measured = f"It was measured on `{alarm.machine}`"
     measured += f", with a 95% interval of {interval}." if interval else "."
     return [*change.evidence, measured, *change.notes, *alarm.objections]
@@ -95,8 +94,7 @@ def device_name(device: str) -> str:
 def render_json(history: History) -> str:
     fields = ("runs", "latest", "changes", "creep", "notices")
     document = msgspec.json.encode({name: getattr(history, name) for name in fields})
-    # The same document, in a spelling that GitHub Actions does not take for a command.
-    return msgspec.json.format(document).decode().replace("##[", "##\\u005b") + "\n"
+    return defuse_json(msgspec.json.format(document).decode()) + "\n"
 
 
 def render_terminal(history: History, *, colour: bool = False) -> str:

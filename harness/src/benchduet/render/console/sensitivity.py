@@ -9,15 +9,16 @@ from rich.cells import cell_len
 from benchduet.judge.calibration import Calibration, Sensitivity
 from benchduet.render import escape
 from benchduet.render.console.spreadsheet import csv_table
-from benchduet.render.text import defuse, plain
+from benchduet.render.text import defuse, defuse_json, plain
 from benchduet.render.units import MISSING
 
 _HEADINGS = ("Smallest change", "Noise", "Threshold", "Pairs", "False alarms")
 
 
 def as_json(calibration: Calibration) -> str:
-    text = json.dumps(dataclasses.asdict(calibration), indent=2, allow_nan=False)
-    return text.replace("##[", "##\\u005b") + "\n"  # GitHub Actions takes that for a command.
+    return (
+        defuse_json(json.dumps(dataclasses.asdict(calibration), indent=2, allow_nan=False)) + "\n"
+    )
 
 
 def as_csv(calibration: Calibration) -> str:

@@ -1,8 +1,7 @@
 """A report for a terminal or a log: the table first, so that the answer is what stays in view."""
 
 import io
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 from rich.console import Console, RenderableType
@@ -11,14 +10,22 @@ from rich.table import Table
 from rich.text import Text
 
 from benchduet.model import FINDINGS, Report, Row, Status, Verdict
-from benchduet.render import links, units
-from benchduet.render.columns import choose_columns
-from benchduet.render.findings import Finding, find, find_cautions, labels_of
-from benchduet.render.footer import Footer, Version, footer_of, repeat_command
-from benchduet.render.percentage import classic_change, is_classic
-from benchduet.render.summary import Summary, listed_rows, summary_of
-from benchduet.render.table import Compared, comparisons, gather_notes, is_flagged, memory_change
-from benchduet.render.text import clip, counted, defuse, plain, split_code
+from benchduet.render.columns import choose_columns, classic_change, is_classic
+from benchduet.render.findings import Finding
+from benchduet.render.footer import repeat_command
+from benchduet.render.numbers import Number
+from benchduet.render.summary import Summary
+from benchduet.render.text import (
+    Sentence,
+    clip,
+    counted,
+    defuse,
+    joined,
+    plain,
+    sentence,
+    split_code,
+)
+from benchduet.render.view import View
 
 _STYLES = {
     Verdict.WORSENED: ("▲", "bold red"),
@@ -29,18 +36,6 @@ _STYLES = {
     Verdict.REMOVED: ("-", "cyan"),
     Verdict.FAILED: ("✘", "bold red"),
     Verdict.SKIPPED: ("·", "dim"),
-}
-_KINDS = {
-    "slower": Verdict.WORSENED,
-    "memory": Verdict.WORSENED,
-    "worse": Verdict.WORSENED,
-    "better": Verdict.IMPROVED,
-    "likely": Verdict.INCONCLUSIVE,
-    "failed": Verdict.FAILED,
-    "switched-off": Verdict.FAILED,
-    "removed": Verdict.REMOVED,
-    "faster": Verdict.IMPROVED,
-    "less-memory": Verdict.IMPROVED,
 }
 _STATUS = {Status.OK: "green", Status.FAIL: "red"}
 _GAP = "  "
@@ -69,35 +64,27 @@ def render_terminal(
         legacy_windows=False,
         force_jupyter=False,
     )
-    summary, findings = summary_of(report), find(report)
-    footer, classic = footer_of(report, findings), is_classic(report, style)
-    # Names are never cut or folded, so that they can be searched for and copied.
-    for line in _table(report, summary, columns, console.width, classic):
+    view, classic = View(report), is_classic(report, style)
+    findings = [] if classic else view.findings
+    # Names and commands are never cut or folded, so that they can be searched for and copied.
+    for line in _table(view, columns, console.width, classic):
         console.print(line, soft_wrap=True)
-    cautions = [] if classic else find_cautions(report)
-    for block in _conclusion(report, summary, [] if classic else findings + cautions, footer):
+    for block in _conclusion(view, findings):
         console.print(block)
-    if footer.command and not classic:
-        console.print(Text("To repeat the first finding:", "dim"))
-        console.print(Text(f"  {footer.command}"), soft_wrap=True)
-    likely = (repeat_command(report, it) for it in cautions[:_FINDINGS] if it.kind == "likely")
-    if commands := list(filter(None, dict.fromkeys(likely))):
-        console.print(Text("To settle what is likely:", "dim"))
-        console.print(Text("\n".join(f"  {command}" for command in commands)), soft_wrap=True)
+    for line in _commands(view, findings):
+        console.print(line, soft_wrap=True)
     lines = written.getvalue().strip("\n").split("\n")
     return defuse("".join(f"{line.rstrip()}\n" for line in lines))
 
 
-def _table(
-    report: Report, summary: Summary, columns: Sequence[str] | None, width: int, classic: bool
-) -> Iterator[Text]:
-    rows, label = listed_rows(report), labels_of(report)
+def _table(view: View, columns: Sequence[str] | None, width: int, classic: bool) -> Iterator[Text]:
+    rows, summary = view.rows, view.summary
     if not rows:
         return
-    headings, figures = _figures(report, rows, columns, classic)
-    changes = [_change(report, row, classic, width) if summary.compared else Text() for row in rows]
-    names = [plain(clip(label(row), _LONGEST_TEXT)) for row in rows]
-    metrics = [[_metric(it, headings, summary, width) for it in _metrics_of(row)] for row in rows]
+    headings, figures = _figures(view, columns, classic)
+    changes = [_change(view, row, classic, width) if summary.compared else Text() for row in rows]
+    names = [plain(clip(view.label(row), _LONGEST_TEXT)) for row in rows]
+    metrics = [[_other(it, headings, summary, width) for it in view.numbers(r)[1:]] for r in rows]
     beneath = [cells for lines in metrics for _, cells, _ in lines]
     sizes = [max(map(cell_len, it)) for it in zip(headings, *figures, *beneath, strict=True)]
     rest = sum(sizes) + len(_GAP) * (len(sizes) + 1) + max(6, *(c.cell_len for c in changes))
@@ -115,22 +102,14 @@ def _table(
     yield heading
     yield Text("─" * min(width, room + rest), "dim")
     for row, name, cells, change, more in zip(rows, names, figures, changes, metrics, strict=True):
-        yield line(name, cells, change, "bold" if is_flagged(row) else "")
+        yield line(name, cells, change, "bold" if row.verdict in FINDINGS else "")
         yield from (line(*parts) for parts in more)
-        if row.memory and (words := memory_change(row)):
-            symbol, style = _STYLES[row.memory.verdict]
-            yield Text(f"{symbol} {words}".rjust(min(width, room + rest)), style)
 
 
-def _metrics_of(row: Row) -> list[Compared]:
-    """Those that the row's own line does not show."""
-    return comparisons(replace(row, memory=None))[1:]
-
-
-def _metric(
-    it: Compared, headings: list[str], summary: Summary, width: int
+def _other(
+    it: Number, headings: list[str], summary: Summary, width: int
 ) -> tuple[str, list[str], Text]:
-    """Its values stand in the first of each side's columns."""
+    """A line for a row's further number. Its values stand in the first of each side's columns."""
     of_base = [heading.startswith("Base") for heading in headings]
     cells = [
         "" if base in of_base[:at] else it.base if base else it.head
@@ -141,10 +120,11 @@ def _metric(
 
 
 def _figures(
-    report: Report, rows: list[Row], names: Sequence[str] | None, classic: bool
+    view: View, names: Sequence[str] | None, classic: bool
 ) -> tuple[list[str], list[list[str]]]:
+    report, rows = view.report, view.rows
     if not (classic or names or report.method == "single"):
-        own = (comparisons(row)[0] for row in rows)
+        own = (view.numbers(row)[0] for row in rows)
         return ["Base", "Head"], [_short([it.base, it.head]) for it in own]
     columns = choose_columns(report, names)[1:]
     headings = [
@@ -158,12 +138,12 @@ def _short(figures: list[str]) -> list[str]:
     return [plain(clip(figure, _LONGEST_FIGURE)) for figure in figures]
 
 
-def _change(report: Report, row: Row, classic: bool, width: int) -> Text:
+def _change(view: View, row: Row, classic: bool, width: int) -> Text:
     style = _STYLES[row.verdict][1]
-    figure, sign = classic_change(report, row)
+    figure, sign = classic_change(view.report, row)
     if classic and figure:
-        return Text(f"{figure}%", style if is_flagged(row) else ("", "green", "red")[sign])
-    change = comparisons(row)[0].change if row.untimed or units.usable(row.ratio) else ""
+        return Text(f"{figure}%", style if row.verdict in FINDINGS else ("", "green", "red")[sign])
+    change = view.numbers(row)[0].change
     return _verdict(row.verdict, change, width, accepted=row.accepted is not None)
 
 
@@ -175,49 +155,45 @@ def _verdict(verdict: Verdict, change: str, width: int, accepted: bool = False) 
     return Text(f"{symbol} {verdict.value}{estimate}", style)
 
 
-def _conclusion(
-    report: Report, summary: Summary, findings: list[Finding], footer: Footer
-) -> Iterator[RenderableType]:
-    label = labels_of(report)
-    yield from _notes(report, findings[:_FINDINGS], label)
+def _conclusion(view: View, findings: list[Finding]) -> Iterator[RenderableType]:
+    report, summary = view.report, view.summary
+    if notes := view.other_notes(view.rows, findings[:_FINDINGS], most_names=2):
+        yield Text("\nNotes", "bold")
+        yield from (_hanging(Text("-"), _styled(note.words)) for note in notes)
     yield Text()
     status = (f"{summary.symbol} {summary.word}", f"bold {_STATUS.get(report.status, 'yellow')}")
     yield Text.assemble(status, _GAP, (plain(clip(report.title, 200)), "bold"))
     if summary.total or not report.error:
         yield _counts(summary)
-    if summary.overall and report.overall:
-        yield Text(f"Overall: {summary.overall}.", _STYLES[report.overall.verdict][1])
-    if summary.unaffected:
-        yield Text(summary.unaffected)
+    for it in summary.statements:
+        yield _styled(it.sentence, _STYLES[it.tone][1] if it.tone else "")
     if report.error:
         yield Text("\nThe benchmarks could not be run.", "bold red")
         yield Padding(Text("\n".join(map(plain, report.error.splitlines()))), (0, 0, 0, 2))
     if summary.notices:
         yield Text()
     for notice in summary.notices:
-        yield _hanging(Text("!", "bold yellow"), _sentence(notice))
+        yield _hanging(Text("!", "bold yellow"), _styled(sentence(notice)))
     if findings:
         yield Text()
     for finding in findings[:_FINDINGS]:
-        yield from _finding(finding)
+        yield from _finding(view, finding)
     if others := sum(len(finding.rows) for finding in findings[_FINDINGS:]):
         yield Text(f"… and {counted(others, 'more benchmark')}, in the table.")
-    if sentences := " ".join(_footer(report, footer)):
-        yield Text(f"\n{plain(clip(sentences, _LONGEST_TEXT))}", "dim")
+    if footer := joined(filter(None, (view.footer.sides, view.footer.circumstances())), " "):
+        yield Text()
+        yield _styled(footer, "dim")
 
 
-def _notes(
-    report: Report, findings: list[Finding], label: Callable[[Row], str]
-) -> Iterator[RenderableType]:
-    explained = {id(row) for f in findings for row in f.rows if row.notes == f.notes}
-    unexplained = [(label(row), row) for row in listed_rows(report) if id(row) not in explained]
-    notes = gather_notes(unexplained, 2)
-    if notes:
-        yield Text("\nNotes", "bold")
-    for note in notes:
-        names = ", ".join(plain(clip(name, 200)) for name in note.labels)
-        names += f" and {note.more} more" if note.more else ""
-        yield _hanging(Text("-"), Text.assemble((names, "cyan"), ": ", _sentence(note.text)))
+def _commands(view: View, findings: list[Finding]) -> Iterator[Text]:
+    unproven = (it for it in findings[:_FINDINGS] if not it.traits.proven)
+    settling = dict.fromkeys(filter(None, (repeat_command(view.report, it) for it in unproven)))
+    if findings and view.footer.command and view.footer.command not in settling:
+        yield Text("To repeat the first finding:", "dim")
+        yield Text(f"  {view.footer.command}")
+    if settling:
+        yield Text("To settle what is likely:", "dim")
+        yield from (Text(f"  {command}") for command in settling)
 
 
 def _counts(summary: Summary) -> Text:
@@ -231,57 +207,23 @@ def _counts(summary: Summary) -> Text:
     return text + f"\n{others}" if others else text
 
 
-def _finding(finding: Finding) -> Iterator[RenderableType]:
-    symbol, style = _STYLES[_KINDS[finding.kind]]
-    names = ", ".join(
-        plain(clip(name, 200)) + (f" ({number} variants)" if number > 1 else "")
-        for name, number in finding.tests[:3]
-    )
-    if finding.tests[3:]:
-        names += f" and {counted(len(finding.tests) - 3, 'more test')}"
+def _finding(view: View, finding: Finding) -> Iterator[RenderableType]:
+    symbol, style = _STYLES[finding.traits.tone]
+    names = _styled(finding.names, "bold")
     detail = f" · {finding.detail}" if finding.detail else ""
-    title = Text.assemble((plain(finding.headline), style), ": ", (names, "bold"), plain(detail))
+    title = Text.assemble((plain(finding.headline), style), ": ", names, plain(detail))
     yield _hanging(Text(symbol, style), title)
-    lines = []
-    if accepted := finding.accepted:
-        until = f" until {accepted.until}" if accepted.until else ""
-        lines.append(_sentence(f"Accepted{until}: {accepted.reason}"))
-    for evidence in finding.evidence[:3]:
-        lines.append(_sentence(evidence.text))
-        if evidence.file and (evidence.touched or evidence.file not in evidence.text):
-            place = plain(clip(links.place(evidence), 200))
-            lines[-1].append(f" {'Changed in' if evidence.touched else 'In'} {place}", "dim")
-    lines += map(_sentence, finding.notes)
-    if finding.kind in ("slower", "faster") and (trend := units.sparkline(finding.rows[0].trend)):
-        lines.append(Text(f"Its time before this change, oldest run first: {trend}"))
-    for line in lines:
-        yield _hanging(Text("  -", "dim"), line)
+    for line in view.explanation(finding):
+        yield _hanging(Text("  -", "dim"), _styled(line))
 
 
-def _footer(report: Report, footer: Footer) -> Iterator[str]:
-    if footer.base and footer.head:
-        verb = "Tried to compare" if report.error else "Compared"
-        yield f"{verb} {_version(footer.head)} with its base, {_version(footer.base)}."
-    elif footer.head:
-        yield f"Results of {_version(footer.head)}."
-    if footer.duration or footer.machine:
-        start = f"Took {footer.duration}" if footer.duration else "Measured"
-        yield f"{start} on {footer.machine}." if footer.machine else f"{start}."
-    if footer.spent:
-        yield f"Of that: {footer.spent}."
-    if footer.packages:
-        versions = ", ".join(f"{name} {old} → {new}" for name, old, new in footer.packages)
-        yield f"Versions differ: {versions}."
-
-
-def _version(version: Version) -> str:
-    name = " at ".join(filter(None, (version.label, version.commit)))
-    return f"{name} with uncommitted changes" if version.dirty else name
-
-
-def _sentence(sentence: str) -> Text:
-    pieces = split_code(plain(clip(sentence, _LONGEST_TEXT)))
-    return Text.assemble(*((piece, "cyan" if is_code else "") for piece, is_code in pieces))
+def _styled(words: Sentence, style: str = "") -> Text:
+    text = Text(style=style)
+    for span in words:
+        line = plain(clip(span.text, _LONGEST_TEXT))
+        for piece, is_code in [(line, True)] if span.code else split_code(line):
+            text.append(piece, "cyan" if is_code else "")
+    return text
 
 
 def _hanging(mark: Text, body: Text) -> Table:

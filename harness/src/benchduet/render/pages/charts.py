@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from benchduet.model import Row, Timing
 from benchduet.render import units
+from benchduet.render.numbers import Number
 
 _BINS = 48
 _TICKS = (0, 25, 50, 75, 100)
@@ -69,13 +70,12 @@ def scale_end(threshold: float) -> float:
     return (1 + min(max(1, threshold), 100) / 100) ** _REACH
 
 
-def whisker(row: Row, threshold: float) -> Whisker | None:
+def whisker(number: Number, threshold: float) -> Whisker | None:
     """The ratio and its interval on an axis that all rows share: no change at 50, worse beyond."""
-    judged = row.metrics[0] if row.untimed else row
-    ratio, interval = judged.ratio, judged.interval
+    ratio, interval = number.ratio, number.ends
     if ratio is None or not units.usable(ratio):
         return None
-    sign = -1 if row.untimed and row.metrics[0].better == "higher" else 1
+    sign = -1 if number.higher_is_better else 1
     ends = interval if interval and all(map(units.usable, interval)) else (ratio,)
     point, *places = (sign * math.log(it, scale_end(threshold)) for it in (ratio, *ends))
 

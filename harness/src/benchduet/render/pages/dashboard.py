@@ -2,25 +2,21 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
-from importlib import metadata
-from pathlib import Path
-from urllib.parse import quote
+from functools import partial
 
-import msgspec
 import numpy as np
-from markupsafe import Markup
 
 from benchduet.history.noise import Floats, Ints
 from benchduet.history.records import EPOCH
 from benchduet.history.series import Series
 from benchduet.history.timeline import Timeline
-from benchduet.history.tracks import Change, Creep, History, Track
+from benchduet.history.tracks import Change, Creep, History, Movement, Track
 from benchduet.model import Report
 from benchduet.render import links, text
 from benchduet.render.console import listing
-from benchduet.render.templates import environment
-from benchduet.resources import templates_folder
+from benchduet.render.templates import html_environment, script_data
 
 _COMMIT = "0" * 40
 _PROCESSOR_PADDING = re.compile(
@@ -36,6 +32,9 @@ _FEWEST_RUNS = 4
 @dataclass(frozen=True, kw_only=True)
 class _Chart:
     caption: str
+    metric: str | None
+    base: str
+    """What a paired chart's dashed line stands for."""
     machines: list[tuple[int, str]]
     minor: bool
     """A metric that never moved, beside a time."""
@@ -72,24 +71,31 @@ class _Card:
         still = "unchanged" if any(map(_could_show_a_step, self.tracks)) else "unjudged"
         return sorted(moved | ({"crept"} if self.creep else set())) or [still]
 
+    @property
+    def terms(self) -> dict[str, object]:
+        """What a search finds it by."""
+        metrics = (track.series.metric for track in self.tracks)
+        return _terms(self, metrics, [*self.changes, *self.creep])
 
-def anchor(id: str, device: str) -> str:
-    """The end of the address that opens the page on a benchmark."""
-    return f"#benchmark={quote(id, safe='')}&device={device}"
+
+def _terms(
+    card: _Card, metrics: Iterable[str | None], movements: Iterable[Movement]
+) -> dict[str, object]:
+    words = card.series.id, card.series.name, listing.device_name(card.device), *metrics
+    commits: set[str | None] = set()
+    for it in movements:
+        if isinstance(it, Change):
+            commits |= {it.commit or it.after, it.before if it.bisect else None}
+        elif isinstance(it, Creep):
+            commits |= {it.since, it.until}
+    return {
+        "text": text.plain(" ".join(filter(None, words))).lower(),
+        "commits": sorted(filter(None, commits)),
+    }
 
 
 def render_dashboard(history: History, title: str) -> str:
     home = Report(title=title, repository=history.repository)
-    made = environment()
-    made.filters.update(
-        commit_url=lambda commit: links.commit_url(home, commit),
-        creep_dates=listing.creep_dates,
-        device=listing.device_name,
-        figures=listing.figures_of,
-        plain=text.plain,
-        size=listing.size_of,
-        split_code=text.split_code,
-    )
     by_id: dict[tuple[str, str], _Card] = {}
     for track in history.tracks:
         by_id.setdefault((track.device, track.series.id), _Card([])).tracks.append(track)
@@ -100,28 +106,30 @@ def render_dashboard(history: History, title: str) -> str:
     data = {
         "commits": (links.commit_url(home, _COMMIT) or "").removesuffix(_COMMIT),
         "timelines": {device: _timeline(timeline) for device, timeline in timelines.items()},
-        "cards": [{"ids": it.series.ids, "device": it.device, "kinds": it.kinds} for it in cards],
+        "cards": [
+            {"ids": it.series.ids, "device": it.device, "kinds": it.kinds, "terms": it.terms}
+            for it in cards
+        ],
         "charts": [chart.data for own in charts for chart in own],
     }
-    return made.get_template("dashboard.html.j2").render(
-        title=title,
-        history=history,
-        summary=listing.summary_of(history),
-        events=listing.events_of(history),
-        names=listing.distinct_names(history),
-        cards=list(zip(cards, charts, strict=True)),
-        numbers={(card.device, card.series.id): number for number, card in enumerate(cards)},
-        anchor=anchor,
-        # No `<` is left, so no text can end the element that holds it.
-        data=Markup(msgspec.json.encode(data).decode().replace("<", "\\u003c")),
-        shipped=lambda name: Markup((templates_folder() / name).read_text(encoding="utf-8")),
-        library=_uplot_file,
+    return (
+        html_environment()
+        .get_template("dashboard.html.j2")
+        .render(
+            title=title,
+            history=history,
+            summary=listing.summary_of(history),
+            events=listing.events_of(history),
+            names=listing.distinct_names(history),
+            cards=list(zip(cards, charts, strict=True)),
+            numbers={(card.device, card.series.id): number for number, card in enumerate(cards)},
+            terms=lambda it: _terms(by_id[it.device, it.id], [it.metric], [it]),
+            anchor=links.anchor,
+            commit_url=partial(links.commit_url, home),
+            listing=listing,
+            data=script_data(data),
+        )
     )
-
-
-def _uplot_file(name: str) -> Markup:
-    path = metadata.distribution("uplot-python").locate_file(f"uplot/static/{name}")
-    return Markup(Path(str(path)).read_text(encoding="utf-8"))
 
 
 def _could_show_a_step(track: Track) -> bool:
@@ -186,9 +194,13 @@ def _chart(track: Track, legend: list[str], *, paired: bool, minor: bool) -> _Ch
         if _holds(runs, mark.run)
     ]
     crept = track.crept if track.crept and _holds(runs, track.crept.run) else None
-    of_base = " of the first base" * (paired and not series.metric)
+    caption = f"{name}, {unit}" if unit else name
+    if paired and not series.metric:
+        caption += " of the first base"
     return _Chart(
-        caption=f"{name}{f', {unit}' * bool(unit)}{of_base}; {series.better} is better",
+        caption=f"{caption}; {series.better} is better",
+        metric=series.metric,
+        base=((base.commit or "")[:7] or base.label) if base else "",
         machines=[(int(it), legend[it]) for it in np.unique(track.timeline.machines[runs])],
         minor=minor,
         data={
@@ -196,7 +208,7 @@ def _chart(track: Track, legend: list[str], *, paired: bool, minor: bool) -> _Ch
             "unit": text.plain(unit),
             "gaps": np.diff(runs, prepend=0).tolist(),
             "values": numbers[: len(runs)],
-            "base": base and (numbers[-1], text.plain((base.commit or "")[:7] or base.label)),
+            "base": numbers[-1] if paired else None,
             "steps": steps,
             "creep": crept and (crept.start, crept.run, crept.creep.worse),
         },

@@ -6,13 +6,12 @@ from pathlib import Path
 
 from benchduet.model import FINDINGS, Report, Row, Verdict
 from benchduet.render import links, templates
-from benchduet.render.findings import Finding, find, find_cautions, labels_of, why_no_evidence
-from benchduet.render.footer import footer_of, repeat_command
+from benchduet.render.findings import why_no_evidence
 from benchduet.render.pages import charts
-from benchduet.render.pages.icicles import address, icicle_data, plotly_source
-from benchduet.render.summary import listed_rows, summary_of
-from benchduet.render.table import importance
+from benchduet.render.pages.flames import flame_data
+from benchduet.render.summary import is_unaffected
 from benchduet.render.text import defuse
+from benchduet.render.view import View, importance
 
 
 def render_html(report: Report, *, template: Path | None = None) -> str:
@@ -32,34 +31,25 @@ def _filed_under(row: Row) -> list[str]:
 
 
 def _given(report: Report) -> dict[str, object]:
-    findings, cautions = find(report), find_cautions(report)
-    rows = sorted(listed_rows(report), key=importance)
+    view = View(report)
     holders = {row.id: row for row in report.benchmarks if row.flame}
 
-    def flames_of(finding: Finding) -> list[Row]:
-        """The rows that hold its flame graphs, the lead's first."""
-        ids = dict.fromkeys(row.profile or row.id for row in (finding.lead, *finding.rows))
-        return [holders[id] for id in ids if id in holders]
+    def holder(row: Row) -> Row | None:
+        """The row that holds its flame graph."""
+        return holders.get(row.profile or row.id)
 
-    return {
-        "report": report,
-        "summary": summary_of(report),
-        "findings": findings,
-        "cautions": cautions,
-        "rows": rows,
-        "tiles": Counter(verdict for row in rows for verdict in _filed_under(row)),
+    return view.variables() | {
+        "rows": sorted(view.rows, key=importance),
+        "unaffected": list(filter(is_unaffected, report.benchmarks)),
+        "tiles": Counter(verdict for row in view.rows for verdict in _filed_under(row)),
         "filed_under": _filed_under,
-        "footer": footer_of(report, findings),
-        "label": labels_of(report),
-        "line_url": partial(links.line_url, report),
-        "address": address,
-        "repeat_command": partial(repeat_command, report),
+        "anchor": links.anchor,
         "why_no_evidence": partial(why_no_evidence, report),
         "distributions": charts.distributions,
         "whisker": partial(charts.whisker, threshold=report.threshold),
         "scale_end": charts.scale_end(report.threshold),
         "shares": charts.shares,
-        "flames_of": flames_of,
-        "flame_data": partial(icicle_data, report, holders.values()) if holders else None,
-        "plotly": plotly_source,
+        "flame_holder": holder,
+        "first_profiled": lambda finding: next(filter(holder, finding.rows), None),
+        "flame_data": partial(flame_data, report, holders.values()) if holders else None,
     }

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 
 from benchduet.model import Flame, Row
-from benchduet.render.text import plain
+from benchduet.render.text import defuse_json, plain
 
 _SCHEMA = "https://www.speedscope.app/file-format-schema.json"
 
@@ -37,8 +37,7 @@ def render_speedscope(rows: Iterable[Row]) -> str:
         "shared": {"frames": frames},
         "profiles": profiles,
     }
-    # In a spelling that GitHub Actions does not take for a command.
-    return json.dumps(document, separators=(",", ":")).replace("##[", "##\\u005b") + "\n"
+    return defuse_json(json.dumps(document, separators=(",", ":"))) + "\n"
 
 
 def _events(flame: Flame, side: int, offset: int) -> Iterator[dict[str, object]]:

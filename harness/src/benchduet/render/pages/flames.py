@@ -1,50 +1,27 @@
-"""What the page's script needs to draw the flame graphs, and the library that it draws with."""
+"""What the page's script needs to draw the flame graphs."""
 
-import importlib.util
-import json
 import math
-import re
 from collections.abc import Iterable
-from pathlib import Path
-from urllib.parse import quote
 
 from markupsafe import Markup
 
-from benchduet.errors import BenchduetError
 from benchduet.model import Evidence, Flame, Report, Routine, Row
-from benchduet.render import links, units
+from benchduet.render import changes, links, units
 from benchduet.render.pages.speedscope import render_speedscope
+from benchduet.render.templates import script_data
 from benchduet.render.text import plain
 
 # A difference within so many standard deviations of the sampling has no colour.
 _DEVIATIONS = 2
 # The Python profile is taken once a side, while the machine's speed drifts.
 _UNSAMPLED_NOISE = 0.1
+# The deepest colour is for the largest change, or for this share of the call if that is more.
+_FULL_COLOUR = 0.05
 
 
-def address(id: str) -> str:
-    """A row's id as the page holds it, in a form that no escaping alters."""
-    return quote(id, safe="", errors="replace")
-
-
-def icicle_data(report: Report, rows: Iterable[Row]) -> Markup:
-    """By the address of each row. No `<` is left, so no text can end the element that holds it."""
-    data = {address(row.id): _graph(report, row, row.flame) for row in rows if row.flame}
-    text = json.dumps(data, separators=(",", ":"))
-    return Markup(text.replace("<", "\\u003c").replace("#", "\\u0023"))
-
-
-def plotly_source() -> Markup:
-    """The copy of plotly.js in the `plotly` package, found without the cost of importing it."""
-    package = importlib.util.find_spec("plotly")
-    try:
-        file = Path(package and package.origin or "").parent / "package_data" / "plotly.min.js"
-        source = file.read_text(encoding="utf-8")
-    except OSError as error:
-        raise BenchduetError(
-            "Flame graphs need the plotly package, which is missing. Run `pip install plotly`."
-        ) from error
-    return Markup(re.sub(r"<(?=/script|!--)", r"\\x3c", source))
+def flame_data(report: Report, rows: Iterable[Row]) -> Markup:
+    graphs = {links.encoded(row.id): _graph(report, row, row.flame) for row in rows if row.flame}
+    return script_data(graphs)
 
 
 def _graph(report: Report, row: Row, flame: Flame) -> dict[str, object]:
@@ -52,8 +29,8 @@ def _graph(report: Report, row: Row, flame: Flame) -> dict[str, object]:
     # The first frame is the whole call, and has no routine of its own.
     totals = [tuple(wholes), *zip(flame.totals(0), flame.totals(1), strict=True)]
     places = [(0, len(flame.routines)), *((depth + 1, it) for depth, it, *_ in flame.frames)]
-    changes = [_beyond_noise(flame, was, now, wholes) for was, now in totals]
-    largest = max(*map(abs, changes), max(wholes) * 0.05) or 1
+    moves = [_beyond_noise(flame, was, now, wholes) for was, now in totals]
+    largest = max(*map(abs, moves), max(wholes) * _FULL_COLOUR) or 1
     return {
         "routines": [_routine(report, it) for it in (*flame.routines, Routine(name="one call"))],
         "frames": [
@@ -64,7 +41,7 @@ def _graph(report: Report, row: Row, flame: Flame) -> dict[str, object]:
                 "tone": round(change / largest, 2),
                 "words": _words(was, now, change),
             }
-            for (depth, routine), (was, now), change in zip(places, totals, changes, strict=True)
+            for (depth, routine), (was, now), change in zip(places, totals, moves, strict=True)
         ],
         "speedscope": render_speedscope([row]),
     }
@@ -84,7 +61,7 @@ def _words(was: float, now: float, change: float) -> str:
     before, after = (units.seconds(it, 3) if it else "none" for it in (was, now))
     how = "within the noise"
     if change:
-        how = units.change(now / was) if was and now else "new" if now else "gone"
+        how = changes.TIME.change(now / was) if was and now else "new" if now else "gone"
     return f"{after}, was {before}: {how}"
 
 

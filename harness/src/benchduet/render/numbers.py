@@ -1,0 +1,148 @@
+"""A row's numbers on both sides, in one form, so that no printer needs to tell them apart.
+
+A new kind of number is a function here, listed in `numbers_of`, and its kinds in `findings.KINDS`.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+from benchduet.model import FINDINGS, JudgedMetric, Memory, Row, Verdict
+from benchduet.render import changes, units
+
+
+@dataclass(frozen=True, kw_only=True)
+class Number:
+    kind: str
+    """`time`, `memory` or `metric`."""
+    name: str
+    verdict: Verdict
+    own: bool = False
+    """The row's verdict is about this one."""
+
+    values: tuple[float | None, float | None]
+    """The base's and the head's."""
+    ratio: float | None
+    ends: tuple[float, float] | None = None
+    """Of the ratio's 95% interval."""
+    higher_is_better: bool = False
+    distance: float
+    """How far it moved, either way. It orders numbers of one kind."""
+
+    base: str
+    head: str
+    change: str
+    """As in `12% slower` or `up 12%`, or nothing."""
+    interval: str = ""
+    headline: str
+    """The change where it stands alone, as in `queries up 12%`."""
+    detail: str
+    """What follows the headline."""
+    caption: str
+    """Of its chart. Backticks mark code."""
+    hints: tuple[str, ...] = ()
+    """Sentences under its chart."""
+
+    @property
+    def timed(self) -> bool:
+        return self.kind == "time"
+
+    @property
+    def metric(self) -> str | None:
+        """What an address adds to the row's id to mean this number."""
+        return None if self.own else self.name
+
+
+def numbers_of(row: Row) -> list[Number]:
+    """First what the row's verdict is about, then its metrics, and its memory unless that held."""
+    found = [_metric(it, row) for it in row.metrics]
+    if not row.untimed:
+        found.insert(0, _time(row))
+    if row.memory and row.memory.verdict in (*FINDINGS, Verdict.INCONCLUSIVE):
+        found.append(_memory(row.memory))
+    return [replace(found[0], own=True, verdict=row.verdict), *found[1:]]
+
+
+def effect(row: Row) -> float:
+    """How far its time moved, either way."""
+    return abs(math.log(row.ratio)) if row.ratio and units.usable(row.ratio) else 0.0
+
+
+def _time(row: Row) -> Number:
+    base, head = (side.mean if side else None for side in (row.base, row.head))
+    ratio = row.ratio if units.usable(row.ratio) else None
+    change = changes.TIME.change(ratio) if ratio else ""
+    amounts = changes.TIME.span(row.interval, ratio, worded=False)
+    return Number(
+        kind="time",
+        name="time",
+        verdict=row.verdict,
+        values=(base, head),
+        ratio=ratio,
+        ends=row.interval,
+        distance=effect(row),
+        base=units.seconds(base),
+        head=units.seconds(head),
+        change=change,
+        interval=changes.TIME.span(row.interval, ratio),
+        headline=change,
+        detail=amounts and f"95% interval {amounts}",
+        caption="Time per call",
+    )
+
+
+def _memory(it: Memory) -> Number:
+    growth = abs(it.head - it.base)
+    word = "more" if it.head > it.base else "less"
+    parts = [
+        f"{name}: {units.size(head)}, was {units.size(base)}."
+        for name, (base, head) in it.parts.items()
+        if len(it.parts) > 1 and (base or head)
+    ]
+    return Number(
+        kind="memory",
+        name="memory",
+        verdict=it.verdict,
+        values=(it.base, it.head),
+        ratio=changes.ratio_of(it.base, it.head),
+        distance=growth,
+        base=units.size(it.base),
+        head=units.size(it.head),
+        change=changes.shift(it.base, it.head),
+        headline=f"{units.size(growth)} {word} memory",
+        detail=f"peak {units.size(it.head)}, was {units.size(it.base)}",
+        caption="Peak memory in one call",
+        hints=(
+            *parts,
+            "How far one call, outside the timing, raised the memory in use. "
+            "What its set-up holds is not counted.",
+        ),
+    )
+
+
+def _metric(it: JudgedMetric, row: Row) -> Number:
+    verdicts = {it.verdict, row.verdict}
+    has_base, has_head = Verdict.NEW not in verdicts, Verdict.REMOVED not in verdicts
+    base = units.quantity(it.base, it.unit) if has_base else units.MISSING
+    head = units.quantity(it.head, it.unit) if has_head else units.MISSING
+    moved = has_base and has_head and it.head != it.base
+    change = changes.shift(it.base, it.head) if moved else ""
+    interval = changes.NUMBER.span(it.interval, changes.ratio_of(it.base, it.head))
+    better = f"{'Higher' if it.better == 'higher' else 'Lower'} is better."
+    return Number(
+        kind="metric",
+        name=it.name,
+        verdict=it.verdict,
+        values=(it.base if has_base else None, it.head if has_head else None),
+        ratio=it.ratio,
+        ends=it.interval,
+        higher_is_better=it.better == "higher",
+        distance=abs(it.head - it.base) / (max(abs(it.head), abs(it.base)) or 1),
+        base=base,
+        head=head,
+        change=change,
+        interval=interval,
+        headline=f"{it.name} {change or 'changed'}",
+        detail=f"{head}, was {base}",
+        caption=f"`{it.name}`",
+        hints=(f"{better} The 95% interval is {interval}." if interval else better,),
+    )
