@@ -4,6 +4,7 @@ import runpy
 import textwrap
 from contextlib import nullcontext
 
+from benchduet.diff.changes import Diff
 from benchduet.explain.evidence import explain
 from benchduet.measure.workers.remote import decode_reply
 from benchduet.worker.messages import Observed, encode
@@ -30,7 +31,7 @@ def evidence_for(folder, base, head, *, ratio, seconds=1e-4):
     def sources(path):
         return (folder / "base" / path).read_bytes(), (folder / "head" / path).read_bytes()
 
-    return explain(*profiles, ratio=ratio, seconds=seconds, sources=sources)
+    return explain(*profiles, Diff(sources), ratio=ratio, seconds=seconds)
 
 
 def line_of(source, text):

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from benchduet.affected.differences import Differences
-from benchduet.affected.outline import outline
 from benchduet.affected.paths import Places, is_test_module
 from benchduet.affected.sources import Everything, Sources
 from benchduet.affected.spread import Spread
 from benchduet.config import Settings
+from benchduet.diff.outline import code_differs
 from benchduet.git import Repository
 from benchduet.model import Reach
 
@@ -53,7 +53,9 @@ def assess(
             if not path.endswith(".py") or f"{path}::<data>" in reach.functions:
                 places.check_data(path)
         python = [
-            path for path in changed if path.endswith(".py") and _differs(path, before, after)
+            path
+            for path in changed
+            if path.endswith(".py") and code_differs(before.text(path), after.text(path))
         ]
         for path in python:
             places.check_build(path)
@@ -93,12 +95,3 @@ def assess(
         suite=any(places.in_suite(path) for path in code),
         loaded=frozenset(edits.newly_loaded),
     )
-
-
-def _differs(path: str, before: Sources, after: Sources) -> bool:
-    """Whether more than comments, docstrings, annotations and layout differ."""
-    old, new = before.text(path), after.text(path)
-    if old is None or new is None:
-        return old != new
-    first, second = outline(old), outline(new)
-    return first is None or second is None or first.texts != second.texts

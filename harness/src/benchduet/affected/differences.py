@@ -4,10 +4,10 @@ import sys
 from collections.abc import Sequence
 
 from benchduet.affected import effects
-from benchduet.affected.outline import Form, Outline, Piece, last_name
 from benchduet.affected.paths import is_test_module
 from benchduet.affected.sources import Everything, Sources, imported_module, module_name
 from benchduet.affected.spread import Spread
+from benchduet.diff.outline import Form, Outline, Piece, last_name
 
 _DEFINITIONS = (Form.FUNCTION, Form.CLASS, Form.IMPORT)
 _DISCOVERERS = ("iter_modules", "walk_packages", "spec_from_file_location")

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from benchduet.affected.outline import Form, Function, Outline, Piece, last_name, mentions_in
+from benchduet.diff.outline import Form, Function, Outline, Piece, last_name, mentions_in
 
 _QUIET_CALLS = frozenset(
     """

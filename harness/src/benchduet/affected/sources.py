@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from benchduet.affected.outline import Form, Outline, Piece, last_name, outline
+from benchduet.diff.outline import Form, Outline, Piece, last_name, outline
 from benchduet.git import Repository
 
 Located = tuple[str, Piece]

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from benchduet.affected import effects
-from benchduet.affected.outline import Form, Piece, last_name
 from benchduet.affected.sources import Everything, Located, Sources, imported_name, module_name
+from benchduet.diff.outline import Form, Piece, last_name
 from benchduet.model import Reach
 
 

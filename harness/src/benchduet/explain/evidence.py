@@ -3,41 +3,45 @@
 from collections.abc import Iterable, Mapping
 from statistics import median
 
-from benchduet.explain.clues import Clue, Scale, counts_differ
-from benchduet.explain.edits import Edits, Sources
-from benchduet.explain.python_clues import PythonClues
-from benchduet.explain.torch_clues import compile_clues, cuda_clues, operator_clues
+from benchduet.diff.changes import Diff
+from benchduet.explain.deltas import MOST_EVIDENCE, ProfileDelta, Scale, counts_differ
+from benchduet.explain.python_deltas import PythonDeltas, profiled_seconds
+from benchduet.explain.torch_deltas import compile_deltas, cuda_deltas, operator_deltas
 from benchduet.model import Evidence
 from benchduet.worker.profiling.figures import Function, Operator, Profile
 
 _Records = Mapping[str, Function | Operator]
-_MOST = 10
 _MOST_OF_A_KIND = 4
+# A ratio this near to 1 gives no direction in which to look.
 _SAME_TIME = 0.02
+# The median of fewer functions could be the change itself, and not the machine's drift.
 _ENOUGH_FOR_DRIFT = 8
 
 
 def explain(
-    base: Profile, head: Profile, *, ratio: float, seconds: float, sources: Sources
+    base: Profile, head: Profile, diff: Diff, *, ratio: float, seconds: float, moved: bool = True
 ) -> tuple[Evidence, ...]:
-    """`ratio` is what the paired timing found, and `seconds` the base's time per call."""
+    """`ratio` is what the paired timing found, and `seconds` the base's time per call.
+
+    `moved` is false for a finding in memory or a metric alone.
+    """
     if not base.functions or not head.functions:
         return ()
-    edits = Edits(sources)
-    scale = _python_scale(base.functions, head.functions, ratio)
-    python = PythonClues(base, head, scale, edits)
+    scale = _python_scale(base, head, ratio, seconds)
+    python = PythonDeltas(base, head, scale, diff)
     causes = _ranked(python.causes())
-    of_compiling = _ranked(compile_clues(base.compilation, head.compilation, scale, edits))
-    compiled = [clue for clue in of_compiling if clue.weight]
-    # Operators have a lighter profiler, run later, so they are weighed against the true time.
-    drift = _drift(base.operators or {}, head.operators or {}, "total")
-    plain = Scale(_change(ratio) * seconds, drift or scale.drift, drift_is_known=drift is not None)
-    operators = _ranked(operator_clues(base, head, plain))
-    traffic = _ranked(cuda_clues(base, head, scale))
+    of_compiling = _ranked(compile_deltas(base.compilation, head.compilation, scale, diff))
+    compiled = [delta for delta in of_compiling if delta.weight]
+    operators = _ranked(
+        operator_deltas(base, head, _operator_scale(base, head, ratio, seconds, scale))
+    )
+    traffic = _ranked(cuda_deltas(base, head, scale))
 
-    touched = _ranked(clue for clue in compiled + causes if clue.evidence.touched)
-    untouched = [clue for clue in causes if not clue.evidence.touched]
-    breaks = [clue for clue in compiled if clue.weight >= 1]
+    touched = _ranked(delta for delta in compiled + causes if delta.evidence.touched)
+    if moved and not touched:
+        touched = list(filter(None, [python.edited_path()]))
+    untouched = [delta for delta in causes if not delta.evidence.touched]
+    breaks = [delta for delta in compiled if delta.weight >= 1]
     # A comment shows three lines, so the best of each kind goes before the second of any.
     leaders = [*breaks[:1], *traffic[:1], *_ranked([*operators[:1], *untouched[:1]])]
     front = 2 if leaders else len(touched)
@@ -49,14 +53,14 @@ def explain(
         *_ranked(python.counts()),
         *filter(None, [python.overall()]),
     ]
-    found = list({clue.evidence.text: clue.evidence for clue in ordered}.values())
+    found = list({delta.evidence.text: delta.evidence for delta in ordered}.values())
     # Compile time is worth knowing, but is no cause of a change in the calls.
-    asides = [clue.evidence for clue in of_compiling if not clue.weight]
-    return (*(found[: _MOST - len(asides)] or [_nothing(python.edited())]), *asides)
+    asides = [delta.evidence for delta in of_compiling if not delta.weight]
+    return (*(found[: MOST_EVIDENCE - len(asides)] or [python.no_cause(time_moved=moved)]), *asides)
 
 
-def _ranked(clues: Iterable[Clue]) -> list[Clue]:
-    order = sorted(clues, key=lambda clue: (not clue.evidence.touched, -clue.weight))
+def _ranked(deltas: Iterable[ProfileDelta]) -> list[ProfileDelta]:
+    order = sorted(deltas, key=lambda delta: (not delta.evidence.touched, -delta.weight))
     return order[:_MOST_OF_A_KIND]
 
 
@@ -64,29 +68,42 @@ def _change(ratio: float) -> float:
     return ratio - 1 if abs(ratio - 1) >= _SAME_TIME else 0.0
 
 
-def _python_scale(base: dict[str, Function], head: dict[str, Function], ratio: float) -> Scale:
-    was, now = (sum(min(each.own) for each in side.values()) for side in (base, head))
-    drift = _drift(base, head, "own")
-    # With few functions, what the paired timing does not account for is put down to the machine.
-    guess = now / was / ratio if was and now else 1.0
-    return Scale(_change(ratio) * was, drift or guess, drift_is_known=drift is not None)
+def _python_scale(base: Profile, head: Profile, ratio: float, seconds: float) -> Scale:
+    was, now = profiled_seconds(base), profiled_seconds(head)
+    drift = _drift(base.functions, head.functions, "own")
+    return Scale(
+        gap=_change(ratio) * was,
+        # With few functions, what the paired ratio leaves over is put down to the machine.
+        drift=drift or now / was / ratio,
+        drift_is_known=drift is not None,
+        to_row=(seconds / was, seconds * ratio / now),
+    )
+
+
+def _operator_scale(
+    base: Profile, head: Profile, ratio: float, seconds: float, python: Scale
+) -> Scale:
+    """Operators have a lighter profiler, run later, so they are compared with the true time."""
+    drift = _drift(base.operators or {}, head.operators or {}, "total")
+
+    def to_row(profile: Profile, mean: float) -> float:
+        """They are only a part of the call, so they are scaled only where they would exceed it."""
+        total = sum(min(each.total) for each in (profile.operators or {}).values())
+        return mean / max(mean, total)
+
+    return Scale(
+        gap=_change(ratio) * seconds,
+        drift=drift or python.drift,
+        drift_is_known=drift is not None,
+        to_row=(to_row(base, seconds), to_row(head, seconds * ratio)),
+    )
 
 
 def _drift(base: _Records, head: _Records, time: str) -> float | None:
     """How the machine's speed changed between the two profiles, by what ran equally often."""
-    ratios = [
-        now / was
-        for key in base.keys() & head.keys()
-        for was, now in [[min(getattr(side[key], time)) for side in (base, head)]]
-        if was > 0 < now and not counts_differ(base[key].calls, head[key].calls)
-    ]
+    ratios = []
+    for key in base.keys() & head.keys():
+        was, now = (min(getattr(side[key], time)) for side in (base, head))
+        if was and now and not counts_differ(base[key].calls, head[key].calls):
+            ratios.append(now / was)
     return median(ratios) if len(ratios) >= _ENOUGH_FOR_DRIFT else None
-
-
-def _nothing(edited: list[str]) -> Evidence:
-    text = "Nothing stands out in the two profiles."
-    if edited:
-        names = ", ".join(f"`{name}`" for name in edited[:3])
-        more = f" and {len(edited) - 3} more" if len(edited) > 3 else ""
-        text += f" Of the functions that it runs, the diff changes {names}{more}."
-    return Evidence(text=text, kind="none")

@@ -1,16 +1,16 @@
-"""Profiles the findings in a pair of their own, after every verdict is in."""
+"""The stage that explains findings: it profiles them in pairs of their own, after the timing."""
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from dataclasses import replace
-from itertools import count
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import count, zip_longest
 
-from benchduet.explain.edits import Sources
+from benchduet.diff.changes import Diff
+from benchduet.explain.causes import Cause, Causes, time_moved
 from benchduet.explain.evidence import explain
-from benchduet.explain.sampled_clues import is_explained
-from benchduet.explain.sampling.flames import Flames
-from benchduet.explain.sampling.watching import open_to_sampling
+from benchduet.explain.sampled_deltas import is_explained, with_sampled
+from benchduet.explain.sampling.collect import open_to_sampling
 from benchduet.ids.canonical import without_parameters
 from benchduet.measure.allocation import Costs
 from benchduet.measure.case import Case
@@ -20,92 +20,210 @@ from benchduet.measure.trials.trial import Trial, run_trial
 from benchduet.measure.workers.launcher import Launcher
 from benchduet.measure.workers.pair import ROLES, Pair
 from benchduet.measure.workers.remote import Worker
-from benchduet.model import FINDINGS, Row
-from benchduet.notes import NoteCode
+from benchduet.model import FINDINGS, Evidence, Flame, Row
+from benchduet.notes import Note, NoteCode, notes_of, with_notes
 from benchduet.sides.progress import Progress
 
-_PROFILED_SECONDS = 0.1
+# A profile aims at this many seconds of calls, and may take the longer time to fit in one period.
+_USUAL_SECONDS = 0.1
+_LONGEST_SECONDS = 0.3
 _MOST_CALLS = 200
-# A whole number of these, so that a cost in every 20th call falls on both sides alike.
+# Calls come in whole periods, so that a cost in every 20th call falls on both sides alike.
 _PERIOD = 20
 
 
-def _calls(seconds: float) -> int:
-    if seconds * _PERIOD > 3 * _PROFILED_SECONDS:
-        return max(1, round(3 * _PROFILED_SECONDS / seconds))
-    return min(_MOST_CALLS, _PERIOD * max(1, round(_PROFILED_SECONDS / seconds / _PERIOD)))
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
+    """The fields of a row that come from profiles."""
+
+    evidence: tuple[Evidence, ...] = ()
+    profile: str | None = None
+    flame: Flame | None = None
+    notes: tuple[Note, ...] = ()
+
+    def applied_to(self, row: Row) -> Row:
+        row = replace(row, evidence=self.evidence, profile=self.profile, flame=self.flame)
+        return with_notes(row, [*notes_of(row), *self.notes])
+
+
+def explain_rows(
+    cases: Mapping[str, Case],
+    rows: Iterable[Row],
+    slots: Slots,
+    cost: Callable[[Case], float],
+    progress: Progress,
+    keep: Callable[[dict[str, Explanation]], None] = lambda so_far: None,
+) -> dict[str, Explanation]:
+    """An explanation, by id, for each of `rows` that is a finding or likely to be one.
+
+    `cost` gives the seconds of a case's trial. `keep` is given all the explanations so far
+    whenever one is made, so that they outlast an interruption or the end of the budget.
+    """
+    budget = slots.first.budget
+    findings = _in_order(filter(_wants_evidence, rows), hurried=not math.isinf(budget.seconds))
+    profiler = _Profiler(slots.first.launcher, findings, cost, progress, keep)
+    try:
+        if findings and budget.left() > slots.next_start:
+            waiting = [cases[row.id] for row in findings]
+            slots.run(Round(waiting, profiler.visit, lambda case: profile_seconds(cost(case))))
+    finally:
+        keep(profiler.explanations())
+    return profiler.explanations()
+
+
+def profile_seconds(trial_seconds: float) -> float:
+    """About how long a profile takes: half of a trial is set-up, which it repeats."""
+    return _LONGEST_SECONDS + trial_seconds / 2
+
+
+def _wants_evidence(row: Row) -> bool:
+    is_timed = row.base and row.head and row.ratio
+    return bool(is_timed and (row.likely or FINDINGS.intersection(row.verdicts)))
+
+
+def _in_order(rows: Iterable[Row], *, hurried: bool) -> list[Row]:
+    """The largest change first.
+
+    A test's variants follow each other, since they often share their set-up. If time may run out,
+    each test has its turn before any has a second.
+    """
+    tests: dict[str, list[Row]] = defaultdict(list)
+    for row in sorted(rows, key=lambda row: -abs(math.log(row.ratio or 1))):
+        tests[without_parameters(row.id)].append(row)
+    if hurried:
+        return [row for turn in zip_longest(*tests.values()) for row in turn if row]
+    return [row for variants in tests.values() for row in variants]
+
+
+def _calls_to_profile(seconds: float) -> int:
+    if seconds * _PERIOD > _LONGEST_SECONDS:
+        return max(1, round(_LONGEST_SECONDS / seconds))
+    return min(_MOST_CALLS, _PERIOD * max(1, round(_USUAL_SECONDS / seconds / _PERIOD)))
+
+
+class _Profiler:
+    """Several slots call `visit` at once."""
+
+    def __init__(
+        self,
+        launcher: Launcher,
+        rows: Collection[Row],
+        cost: Callable[[Case], float],
+        progress: Progress,
+        keep: Callable[[dict[str, Explanation]], None],
+    ) -> None:
+        base, head = launcher.sides["base"], launcher.sides["head"]
+        self._launcher = launcher
+        self._rows = {row.id: row for row in rows}
+        self._cost = cost
+        self._progress = progress
+        self._keep = keep
+        self._diff = Diff(lambda it: (base.read(it), head.read(it)), [*base.files, *head.files])
+        self._causes = Causes(launcher, self._diff)
+        self._numbers = count(1)
+        self._compared = dict.fromkeys(self._rows, _only_a_note(NoteCode.NO_TIME_TO_PROFILE()))
+        """What each row's own profiles showed, without what was sampled."""
+
+    def explanations(self) -> dict[str, Explanation]:
+        return {id: self._with_flame(id, it) for id, it in list(self._compared.items())}
+
+    def visit(self, pair: Pair, case: Case, following: Case | None) -> bool:
+        if pair.budget.left() < self._cost(case):
+            return True
+        row = self._rows[case.id]
+        self._progress.step(f"Profiling {row.name} ({next(self._numbers)} of {len(self._rows)})")
+        cause: Cause | None = None
+
+        def look(workers: dict[str, Worker], trial: Trial) -> None:
+            """Sides that cannot be set up at once come here one after the other."""
+            nonlocal cause
+            if not workers.keys() <= trial.profiles.keys():
+                return
+            if len(trial.profiles) == len(ROLES):
+                self._compared[row.id] = self._compare(row, trial)
+            evidence = self._compared[row.id].evidence
+            cause = cause or self._causes.cause_of(row, evidence)
+            if cause.row is row:
+                self._causes.sample(cause, pair, case, workers, trial, is_explained(evidence))
+
+        assert row.base and row.head
+        calls = 1 if case.traits.exact else _calls_to_profile(max(row.base.mean, row.head.mean))
+        with open_to_sampling(self._launcher.slot_folder(pair.slot)):
+            trial = run_trial(pair, case, following, profile_calls=calls, look=look)
+        if len(trial.profiles) < len(ROLES):
+            self._compared[row.id] = self._why_no_profile(trial)
+        else:
+            if not self._compared[row.id].evidence:
+                self._compared[row.id] = self._compare(row, trial)
+            with pair.budget.spending("evidence"):
+                self._draw(cause, row, trial)
+        self._keep(self.explanations())
+        return not trial.tainted
+
+    def _compare(self, row: Row, trial: Trial) -> Explanation:
+        assert row.base and row.ratio
+        base, head = trial.profiles["base"], trial.profiles["head"]
+        try:
+            evidence = explain(
+                base,
+                head,
+                self._diff,
+                ratio=row.ratio,
+                seconds=row.base.mean,
+                moved=time_moved(row),
+            )
+        except Exception as error:  # An odd profile must not cost the verdicts of a long run.
+            return _only_a_note(NoteCode.ODD_PROFILE(error=error))
+        lack = head.incomplete or base.incomplete
+        notes = (NoteCode.PART_OF_PROFILE(error=self._launcher.portable(lack)),) if lack else ()
+        return Explanation(evidence=evidence, notes=notes)
+
+    def _why_no_profile(self, trial: Trial) -> Explanation:
+        errors = [*trial.errors, *(done.message for done in trial.done.values()), "it did not run"]
+        error = self._launcher.portable(next(filter(None, errors)))
+        return _only_a_note(NoteCode.NO_PROFILE(error=error))
+
+    def _draw(self, cause: Cause | None, row: Row, trial: Trial) -> None:
+        compared = self._compared[row.id]
+        try:
+            cause = cause or self._causes.cause_of(row, compared.evidence)
+            if cause.row is row:
+                self._causes.draw(cause, trial)
+        except Exception as error:  # As in `_compare`.
+            notes = (*compared.notes, NoteCode.ODD_PROFILE(error=error))
+            self._compared[row.id] = replace(compared, notes=notes)
+
+    def _with_flame(self, id: str, compared: Explanation) -> Explanation:
+        """With its cause's flame graph, or a pointer to it, and the evidence that came of it."""
+        cause = self._causes.drawn_for(id)
+        if not cause:
+            return compared
+        is_own = cause.row.id == id
+        where = "" if is_own else f"In `{cause.row.name}`, "
+        sampled = [replace(it, text=where + it.text) for it in cause.evidence]
+        return replace(
+            compared,
+            evidence=with_sampled(compared.evidence, sampled),
+            profile=cause.row.id,
+            flame=cause.flame if is_own else None,
+        )
+
+
+def _only_a_note(note: Note) -> Explanation:
+    return Explanation(notes=(note,))
 
 
 def explain_findings(
     cases: dict[str, Case], ids: Collection[str], slots: Slots, costs: Costs, progress: Progress
 ) -> None:
-    rows = {id: row_of(case) for id, case in cases.items() if id in ids}
-    rows = {id: row for id, row in rows.items() if row.base and row.head and row.ratio}
-    moved = [id for id, row in rows.items() if row.likely or FINDINGS.intersection(row.verdicts)]
-    # If time is short, each test is explained once before any has its variants explained.
-    variants: dict[str, Iterator[int]] = defaultdict(count)
-    turn = {id: next(variants[without_parameters(id)]) for id in moved}
-    if not math.isinf(slots.first.budget.seconds):
-        moved.sort(key=turn.__getitem__)
-    findings, number = [cases[id] for id in moved], count(1)
-    for case in findings:
-        cases[case.id] = replace(case, notes=(*case.notes, NoteCode.NO_TIME_TO_PROFILE()))
+    """The old form, until the pipeline calls `explain_rows`."""
+    before = {id: case for id, case in cases.items() if id in ids}
 
-    launcher = slots.first.launcher
+    def keep(explanations: dict[str, Explanation]) -> None:
+        for id, it in explanations.items():
+            notes = (*before[id].notes, *it.notes)
+            cases[id] = replace(
+                before[id], evidence=it.evidence, profile=it.profile, flame=it.flame, notes=notes
+            )
 
-    def sources(path: str) -> tuple[bytes | None, bytes | None]:
-        return launcher.sides["base"].read(path), launcher.sides["head"].read(path)
-
-    def visit(pair: Pair, case: Case, following: Case | None) -> bool:
-        row, explained = rows[case.id], None
-        assert row.base and row.head
-        if pair.budget.left() < costs(case):
-            return True
-        progress.step(f"Profiling {row.name} ({next(number)} of {len(findings)})")
-
-        def look(workers: dict[str, Worker], trial: Trial) -> None:
-            nonlocal explained
-            if len(trial.profiles) == len(ROLES):
-                explained = cases[case.id] = _explained(case, row, trial, launcher, sources)
-            if workers.keys() <= trial.profiles.keys():
-                evidence = explained.evidence if explained else ()
-                if (cause := flames.cause_of(row, evidence)).row is row:
-                    flames.sample(pair, case, cause, is_explained(evidence), workers, trial)
-
-        calls = 1 if case.traits.exact else _calls(max(row.base.mean, row.head.mean))
-        with open_to_sampling(launcher.slot_folder(pair.slot)):
-            trial = run_trial(pair, case, following, profile_calls=calls, look=look)
-        cases[case.id] = case = explained or _explained(case, row, trial, launcher, sources)
-        if len(trial.profiles) == len(ROLES):
-            try:
-                if (cause := flames.cause_of(row, case.evidence)).row is row:
-                    with pair.budget.spending("evidence"):
-                        flames.draw(cause, trial)
-            except Exception as error:  # As below.
-                cases[case.id] = replace(
-                    case, notes=(*case.notes, NoteCode.ODD_PROFILE(error=error))
-                )
-        return not trial.tainted
-
-    if findings and slots.first.budget.left() > slots.next_start:
-        flames = Flames(launcher, sources)
-        try:
-            slots.run(Round(findings, visit, lambda case: costs.of_profiles([case])))
-        finally:
-            cases.update({id: flames.given_to(cases[id]) for id in moved})
-
-
-def _explained(case: Case, row: Row, trial: Trial, launcher: Launcher, sources: Sources) -> Case:
-    assert row.base and row.ratio
-    if len(trial.profiles) < len(ROLES):
-        causes = [*trial.errors, *(done.message for done in trial.done.values()), "it did not run"]
-        note = NoteCode.NO_PROFILE(error=launcher.portable(next(filter(None, causes))))
-        return replace(case, notes=(*case.notes, note))
-    base, head = trial.profiles["base"], trial.profiles["head"]
-    try:
-        evidence = explain(base, head, ratio=row.ratio, seconds=row.base.mean, sources=sources)
-    except Exception as error:  # An odd profile must not cost the verdicts of a long run.
-        return replace(case, notes=(*case.notes, NoteCode.ODD_PROFILE(error=error)))
-    lack = head.incomplete or base.incomplete
-    notes = [NoteCode.PART_OF_PROFILE(error=launcher.portable(lack))] if lack else []
-    return replace(case, evidence=evidence, notes=(*case.notes, *notes))
+    explain_rows(before, map(row_of, before.values()), slots, costs, progress, keep)

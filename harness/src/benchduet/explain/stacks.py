@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import fmean
 
-from benchduet.explain.edits import Edits
+from benchduet.diff.changes import Diff
 from benchduet.model import Routine
 from benchduet.worker.profiling.figures import Profile
 
@@ -19,6 +19,7 @@ THREADS = Routine(name="other threads", kind="thread")
 PROCESSES = Routine(name="child processes", kind="process")
 
 _INLINE = re.compile(r"(\.<locals>)?(\.<(listcomp|setcomp|dictcomp|genexpr)>)+$")
+# Frames with a smaller share of the call, or deeper than this, stay in their caller's own time.
 _SMALLEST = 1e-3
 _DEEPEST = 100
 
@@ -32,10 +33,10 @@ class Samples:
 
 
 def python_routine(
-    name: str, file: str | None, line: int | None, project: bool, edits: Edits
+    name: str, file: str | None, line: int | None, project: bool, diff: Diff
 ) -> Routine:
     name = _INLINE.sub("", name)
-    changed = edits.changed_line(file, name) if project and file else None
+    changed = diff.changed_line(file, name) if project and file else None
     named = file and name == "<module>" and not file.startswith("<")
     return Routine(
         name=(file if file and named else name.replace(".<locals>", ""))[:200],
@@ -70,11 +71,12 @@ def aligned(base: Stacks, head: Stacks) -> tuple[Stacks, Stacks]:
     return renamed(base), renamed(head)
 
 
-def stacks_of(profile: Profile, mean: float, edits: Edits) -> Stacks:
+def stacks_of(profile: Profile, mean: float, diff: Diff) -> Stacks:
     """Scaled to `mean`. A function is taken to divide its time alike, whoever calls it."""
-    functions, stacks = profile.functions, defaultdict[Stack, float](float)
+    functions = profile.functions
+    stacks = defaultdict[Stack, float](float)
     routines = {
-        key: python_routine(it.name, it.file, it.line, it.project, edits)
+        key: python_routine(it.name, it.file, it.line, it.project, diff)
         for key, it in functions.items()
     }
     called = defaultdict[str, float](float)

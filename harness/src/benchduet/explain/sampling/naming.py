@@ -2,12 +2,12 @@
 
 import os
 import re
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from benchduet.explain.edits import Edits
-from benchduet.explain.native_edits import NativeEdits
-from benchduet.explain.sampling.spy import Sighting
+from benchduet.diff.changes import Diff
+from benchduet.explain.sampling.py_spy import SampledFrame
 from benchduet.explain.stacks import Stack, python_routine
 from benchduet.measure.workers.remote import PACKAGE
 from benchduet.model import Routine
@@ -24,7 +24,7 @@ _ARGUMENTS = re.compile(r"(?<=\w)<.*>(?=::|$)")
 _TAG = re.compile(r"\.(cpython|abi3|pypy)[^/]*(?=\.so$)")
 
 
-def is_native(frame: Sighting) -> bool:
+def is_native(frame: SampledFrame) -> bool:
     file = frame.file or ""
     if file.startswith("<") or file.endswith(".py"):
         return False
@@ -32,27 +32,27 @@ def is_native(frame: Sighting) -> bool:
     return "." in file.rpartition("/")[2] or "/include/" in file or not frame.line
 
 
-def is_ours(frame: Sighting) -> bool:
+def is_ours(frame: SampledFrame) -> bool:
     return f"/{PACKAGE}/" in (frame.file or "")
 
 
 class Namer:
-    def __init__(
-        self, side: ReadySide, profile: Profile, edits: Edits, native: NativeEdits, head: bool
-    ) -> None:
-        self._side, self._edits, self._native, self._is_head = side, edits, native, head
+    def __init__(self, side: ReadySide, profile: Profile, diff: Diff, *, on_head: bool) -> None:
+        self._side = side
+        self._diff = diff
+        self._find = partial(diff.native_routine, on_head=on_head)
         self._files = set(side.files)
         self._names = {(it.file, it.line): it.name for it in profile.functions.values()}
-        self._known: dict[Sighting, Routine] = {}
+        self._known: dict[SampledFrame, Routine] = {}
 
-    def __call__(self, stack: tuple[Sighting, ...]) -> Stack:
+    def __call__(self, stack: tuple[SampledFrame, ...]) -> Stack:
         """A function that calls itself, or is a wrapper of the same name, is one frame."""
         for frame in set(stack) - self._known.keys():
             self._known[frame] = (self._compiled if is_native(frame) else self._python)(frame)
         runs = groupby(map(self._known.__getitem__, stack), lambda it: (it.kind, it.name))
         return tuple(list(run)[-1] for _, run in runs)
 
-    def _python(self, frame: Sighting) -> Routine:
+    def _python(self, frame: SampledFrame) -> Routine:
         path, name = frame.file or "", frame.name
         if path.startswith("<frozen importlib"):
             return Routine(name="import")
@@ -64,10 +64,10 @@ class Namer:
             name = known
         elif project and "." not in name and name != "<module>":
             name = name_in_source(whole, frame.line or 0, name)
-        return python_routine(name, file, frame.line, project, self._edits)
+        return python_routine(name, file, frame.line, project, self._diff)
 
-    def _compiled(self, frame: Sighting) -> Routine:
-        path, side = Path(frame.file or ""), int(self._is_head)
+    def _compiled(self, frame: SampledFrame) -> Routine:
+        path = Path(frame.file or "")
         inside, project = locate(str(path), str(self._side.tree))
         project &= path.is_relative_to(self._side.tree)
         short = _TAG.sub("", inside if project else path.name)
@@ -75,12 +75,12 @@ class Namer:
             return Routine(name=Path(short).name, kind="native", file=short, project=project)
         name = _ARGUMENTS.sub("", _DECORATION.sub("", frame.name))[:200]
         if is_extension(path.name):  # It has no debugging information.
-            found = self._native.find(name, None, 0, side) if project else None
+            found = self._find(name, None, 0) if project else None
             return found or Routine(name=name, kind="native", file=short, project=project)
         # Cython's C is often deleted after the build, and its lines say nothing of the source's.
         for source, line in ((path, frame.line or 0), (path.with_suffix(".pyx"), 0)):
             file = self._in_project(source)
-            if file and (found := self._native.find(name, file, line, side)):
+            if file and (found := self._find(name, file, line)):
                 return found
         return Routine(name=name, kind="native", file=short)
 

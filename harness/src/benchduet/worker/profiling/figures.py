@@ -58,7 +58,7 @@ class Profile:
     peaks: dict[str, int] | None = None
     operators: dict[str, Operator] | None = None
     traffic: dict[str, list[float]] | None = None
-    """Launches, copies and waits on a card; empty without one."""
+    """Launches, copies and waits on a GPU; empty without one."""
     compilation: Compilation = field(default_factory=Compilation)
     incomplete: str | None = None
     """The error that cost it a part."""

@@ -1,4 +1,4 @@
-"""Joins both sides' stacks into the one tree that a report holds."""
+"""Joins both sides' stacks into the one tree that a report waits."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from benchduet.explain.stacks import Stacks
 from benchduet.model import Flame, Routine
 
+# These bound the size of a report, which holds a graph for each cause.
 _MOST_FRAMES = 500
 _DEEPEST = 200
 

@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import sysconfig
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,7 +16,8 @@ import msgspec
 PROGRAM = "BENCHDUET_PY_SPY"
 """Names the py-spy to use. Empty, it switches sampling off."""
 
-_PATIENCE = 2.0
+# How long py-spy may take to write its file, once it is interrupted.
+_SECONDS_TO_WRITE = 2.0
 _REFUSED = re.compile(r"(?i)permission denied|not permitted|EPERM|requires root")
 
 
@@ -23,7 +25,7 @@ class NotSampled(Exception):
     """Its text is a sentence that says why."""
 
 
-class Sighting(msgspec.Struct, frozen=True):
+class SampledFrame(msgspec.Struct, frozen=True):
     """A frame. The line is a Python function's first, or the one that native code had reached."""
 
     name: str
@@ -32,11 +34,11 @@ class Sighting(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Strand:
+class ThreadSamples:
     """One thread's stacks in the order of time, each from its outermost frame."""
 
     pid: int
-    stacks: list[tuple[Sighting, ...]]
+    stacks: list[tuple[SampledFrame, ...]]
 
 
 class _Thread(msgspec.Struct):
@@ -46,10 +48,10 @@ class _Thread(msgspec.Struct):
 
 class _Speedscope(msgspec.Struct):
     profiles: list[_Thread]
-    shared: dict[str, list[Sighting]]
+    shared: dict[str, list[SampledFrame]]
 
 
-def find_spy() -> str:
+def find_py_spy() -> str:
     name = os.environ.get(PROGRAM, "py-spy")
     if not name:
         raise NotSampled(f"Sampling is switched off, since `{PROGRAM}` is empty.")
@@ -60,12 +62,15 @@ def find_spy() -> str:
     raise NotSampled(f"The sampler, `{Path(name).name}`, was not found.")
 
 
-class Spy:
+class PySpy:
     def __init__(self, pid: int, rate: int, output: Path, env: dict[str, str]) -> None:
-        self._output, self._log = output, output.with_suffix(".log")
+        self._output = output
+        self._log = output.with_suffix(".log")
         output.unlink(missing_ok=True)
-        command = [find_spy(), "record", f"--pid={pid}", f"--rate={rate}", f"--output={output}"]
-        command += ["--native", "--subprocesses", "--idle", "--function", "--full-filenames"]
+        command = [find_py_spy(), "record", f"--pid={pid}", f"--rate={rate}", f"--output={output}"]
+        command += ["--subprocesses", "--idle", "--function", "--full-filenames"]
+        if sys.platform == "linux":  # On macOS, py-spy exits on this flag.
+            command.append("--native")
         try:
             with self._log.open("wb") as log:
                 self._process = subprocess.Popen(
@@ -92,9 +97,9 @@ class Spy:
         self._process.kill()
         self._process.wait()
 
-    def strands(self) -> list[Strand]:
+    def threads(self) -> list[ThreadSamples]:
         with suppress(subprocess.TimeoutExpired):
-            self._process.wait(_PATIENCE)
+            self._process.wait(_SECONDS_TO_WRITE)
         try:
             found = msgspec.json.decode(self._output.read_bytes(), type=_Speedscope)
         except (OSError, ValueError, msgspec.DecodeError):
@@ -102,7 +107,9 @@ class Spy:
         frames = found.shared["frames"]
         return [
             # A frame with no file stands for a process.
-            Strand(int(pid[1]), [tuple(frames[i] for i in s if frames[i].file) for s in it.samples])
+            ThreadSamples(
+                int(pid[1]), [tuple(frames[i] for i in s if frames[i].file) for s in it.samples]
+            )
             for it in found.profiles
             if (pid := re.match(r"Process (\d+)", it.name))
         ]

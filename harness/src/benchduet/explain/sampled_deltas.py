@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import sqrt
 
-from benchduet.explain.clues import TIME_SHARE, duration
+from benchduet.explain.deltas import MOST_EVIDENCE, TIME_SHARE, duration
 from benchduet.explain.stacks import PROCESSES, THREADS, Samples
 from benchduet.model import Evidence, Routine
 
@@ -15,13 +15,15 @@ _Key = tuple[Routine, str]
 _WHERE = {THREADS: " in other threads", PROCESSES: " in child processes"}
 # Hundreds of routines are tried, and samples that are taken late come in bursts.
 _DEVIATIONS = 4
+# A callee with this share of its caller's change is named in its place.
 _NEARLY_ALL = 0.7
+# A changed function with this share of the time is named even if it was not seen to move.
 _LARGE_PART = 0.2
+# How many sampled functions are named.
 _MOST = 2
-_MOST_IN_ALL = 10
 
 
-def sampled_clues(base: Samples, head: Samples, gap: float) -> list[Evidence]:
+def sampled_deltas(base: Samples, head: Samples, gap: float) -> list[Evidence]:
     """Of aligned stacks, best first. `gap` is the measured change, in seconds."""
     was, now = _totals(base), _totals(head)
     shares = {
@@ -33,17 +35,19 @@ def sampled_clues(base: Samples, head: Samples, gap: float) -> list[Evidence]:
     moved = {key: share for key, share in shares.items() if share >= TIME_SHARE}
     beneath = _beneath(head if gap > 0 else base, moved)
 
-    def standing(key: _Key) -> tuple[bool, bool]:
+    def relevance(key: _Key) -> tuple[bool, bool]:
         return key[0].touched, key[0].project
 
-    def is_outdone(key: _Key) -> bool:
-        """A caller's time moves with its callee's, so the innermost of its standing is named."""
+    def is_due_to_a_callee(key: _Key) -> bool:
+        """A caller's time moves with its callee's, so the innermost of equal relevance is named."""
         inner = (it for it in beneath[key] if key not in beneath[it])
         return any(
-            standing(it) >= standing(key) and moved[it] > _NEARLY_ALL * moved[key] for it in inner
+            relevance(it) >= relevance(key) and moved[it] > _NEARLY_ALL * moved[key] for it in inner
         )
 
-    best = sorted((k for k in moved if not is_outdone(k)), key=lambda k: (standing(k), moved[k]))
+    best = sorted(
+        (k for k in moved if not is_due_to_a_callee(k)), key=lambda k: (relevance(k), moved[k])
+    )
     found = [_evidence(key, was[key], now[key]) for key in best[::-1][:_MOST]]
     whole = sum(head.stacks.values())
     large = [key for key in now if key[0].touched and now[key] >= _LARGE_PART * whole]
@@ -63,7 +67,7 @@ def with_sampled(evidence: Sequence[Evidence], sampled: Sequence[Evidence]) -> t
     said = [it for it in evidence if it.kind != "none"]
     leads = not is_explained(said) or (sampled[0].touched and said[0].unit == "seconds")
     ordered = [*sampled, *said] if leads else [*said[:2], *sampled, *said[2:]]
-    return tuple(ordered[:_MOST_IN_ALL])
+    return tuple(ordered[:MOST_EVIDENCE])
 
 
 def is_explained(evidence: Sequence[Evidence]) -> bool:

@@ -113,6 +113,14 @@ def outline(source: bytes) -> Outline | None:
     return Outline(tuple(_pieces(tree.body, "", ())))
 
 
+def code_differs(old: bytes | None, new: bytes | None) -> bool:
+    """Whether more than comments, docstrings, layout and unread annotations differ."""
+    if old is None or new is None:
+        return old != new
+    first, second = outline(old), outline(new)
+    return first is None or second is None or first.texts != second.texts
+
+
 def last_name(node: ast.AST) -> str:
     """`c` for `a.b.c`, `a.b.c(x)` and `a.b.c[x]`."""
     while isinstance(node, ast.Call | ast.Subscript):
@@ -215,7 +223,8 @@ def _imports(
         single: ast.stmt = ast.Import([alias])
         if isinstance(node, ast.ImportFrom):
             single = ast.ImportFrom(node.module, [alias], node.level)
-        yield Piece(Form.IMPORT, scope, alias.asname or alias.name.split(".")[0], single, guards)
+        name = alias.asname or alias.name.split(".")[0]
+        yield Piece(Form.IMPORT, scope, name, ast.copy_location(single, node), guards)
 
 
 def _assigned(node: ast.stmt) -> list[str]:

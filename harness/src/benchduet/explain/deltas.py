@@ -10,17 +10,29 @@ from benchduet.model import Evidence
 Series = Sequence[float]
 """A figure per call of the benchmark, for each batch of profiled calls."""
 
+MOST_EVIDENCE = 10
+"""For one row."""
+
 # A difference must be able to account for this much of the measured change. Times must account
 # for more than counts, since they are noisy.
 COUNT_SHARE = 0.1
 TIME_SHARE = 0.3
+# A time must differ by this factor in every batch, both as measured and after allowing for drift.
 _TIME_FACTOR = 1.25
+# With too few batches to show the noise, or too few functions to estimate the drift, by this one.
 _TIME_FACTOR_UNSURE = 2.0
-_BYTES = 1 << 19
+_ENOUGH_BATCHES = 3
+# A count that varies between batches must differ by this many standard errors.
+_COUNT_ERRORS = 4
+# Memory must differ by both of these, which are half of what makes a finding.
+_BYTES = 512 * 1024
+_BYTES_SHARE = 0.05
 
 
 @dataclass(frozen=True)
-class Clue:
+class ProfileDelta:
+    """A difference between the two profiles."""
+
     evidence: Evidence
     weight: float
     """Roughly, the part of the finding that it accounts for."""
@@ -30,13 +42,23 @@ class Clue:
 
 @dataclass(frozen=True)
 class Scale:
-    """Weighs a difference in profiled time against the change that the paired timing found."""
+    """Compares a difference in profiled time with the change that the paired timing found."""
 
     gap: float
     """That change in the base's profiled seconds; 0 for a finding in memory alone."""
     drift: float
     """How much slower the machine ran during the head's profile."""
     drift_is_known: bool = True
+    to_row: tuple[float, float] = (1.0, 1.0)
+    """For each side, the row's seconds in one profiled second."""
+
+    def quoted(self, base: Series, head: Series) -> tuple[float, float]:
+        """Both sides' times as the row would show them, without the profiler's overhead."""
+        return min(base) * self.to_row[0], min(head) * self.to_row[1]
+
+    def agrees(self, was: float, now: float) -> bool:
+        """Whether two times differ in the direction of the finding."""
+        return self.share(now - was) > 0
 
     def share(self, seconds: float) -> float:
         """Negative for a difference in the wrong direction."""
@@ -52,16 +74,16 @@ class Scale:
         slower = self.gap > 0
         low, high = (max(base), min(head)) if slower else (max(head), min(base))
         margin = max(1.0, self.drift if slower else 1 / self.drift)
-        sure = self.drift_is_known and min(len(base), len(head)) > 2
+        sure = self.drift_is_known and min(len(base), len(head)) >= _ENOUGH_BATCHES
         factor = _TIME_FACTOR if sure else _TIME_FACTOR_UNSURE
         share = self.share(min(head) / self.drift - min(base))
         return share if high > low * margin * factor and share >= TIME_SHARE else 0.0
 
 
-def priced(calls: Series, seconds: Series) -> tuple[float, float]:
+def count_and_cost(calls: Series, seconds: Series) -> tuple[float, float]:
     """The mean count, and the seconds of one call in the quickest batch."""
-    prices = [total / count for count, total in zip(calls, seconds, strict=True) if count]
-    return fmean(calls), min(prices, default=0.0)
+    costs = [total / count for count, total in zip(calls, seconds, strict=True) if count]
+    return fmean(calls), min(costs, default=0.0)
 
 
 def counts_differ(base: Series, head: Series) -> bool:
@@ -74,13 +96,14 @@ def counts_differ(base: Series, head: Series) -> bool:
     if variance(base) < 1e-12 and min(head) >= base[0] - 1e-6:
         # Work that comes every so often, on top of a steady count.
         return True
-    return difference > 4 * sqrt(variance(base) / len(base) + variance(head) / len(head))
+    error = sqrt(variance(base) / len(base) + variance(head) / len(head))
+    return difference > _COUNT_ERRORS * error
 
 
 def bytes_share(base: float, head: float) -> float:
     """The relative change, or 0 where it is too small to be behind a finding in memory."""
     change = abs(head - base)
-    return change / max(base, head) if change > max(_BYTES, 0.05 * min(base, head)) else 0.0
+    return change / max(base, head) if change > max(_BYTES, _BYTES_SHARE * min(base, head)) else 0.0
 
 
 def number(count: float) -> str:
@@ -93,6 +116,7 @@ def counted(count: float, noun: str, plural: str = "") -> str:
 
 
 def duration(seconds: float) -> str:
+    seconds = float(f"{seconds:.3g}")  # First, so that 0.9999 ms does not read "1,000 µs".
     for unit, size in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
         if seconds >= size:
             return f"{number(seconds / size)} {unit}"

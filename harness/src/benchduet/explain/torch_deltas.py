@@ -1,54 +1,55 @@
-"""What differs between two profiles in torch's terms: operators, compilation and the card."""
+"""What differs between two profiles in torch's terms: operators, compilation and the GPU."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from math import prod
 from statistics import fmean
 
-from benchduet.explain.clues import (
+from benchduet.diff.changes import Diff
+from benchduet.explain.deltas import (
     COUNT_SHARE,
-    Clue,
+    ProfileDelta,
     Scale,
     bytes_share,
+    count_and_cost,
     counted,
     counts_differ,
     duration,
     number,
-    priced,
     size,
 )
-from benchduet.explain.edits import Edits
 from benchduet.model import Evidence
 from benchduet.worker.profiling.figures import Compilation, Frame, GraphBreak, Operator, Profile
 
 _UNUSED = Operator([0.0], [0.0], [0.0])
 _TRAFFIC = {
     "synchronisations": ("CUDA synchronisation", "CUDA synchronisations"),
-    "to_host": ("copy from the card to the host", "copies from the card to the host"),
-    "to_device": ("copy from the host to the card", "copies from the host to the card"),
+    "to_host": ("copy from the GPU to the host", "copies from the GPU to the host"),
+    "to_device": ("copy from the host to the GPU", "copies from the host to the GPU"),
     "launches": ("CUDA kernel launch", "CUDA kernel launches"),
 }
+# Compile time is quoted if it differs both by this factor and by this many seconds.
 _COMPILE_FACTOR = 1.5
 _COMPILE_SECONDS = 1.0
 
 
-def operator_clues(base: Profile, head: Profile, scale: Scale) -> Iterator[Clue]:
+def operator_deltas(base: Profile, head: Profile, scale: Scale) -> Iterator[ProfileDelta]:
     if base.operators is None or head.operators is None:
         return
-    on_card = bool(base.traffic or head.traffic)
+    on_gpu = bool(base.traffic or head.traffic)
     for name in base.operators | head.operators:
         was, now = (side.get(name, _UNUSED) for side in (base.operators, head.operators))
-        share = _operator_share(was, now, scale, on_card)
+        share = _operator_share(was, now, scale, on_gpu)
         allocated = fmean(was.bytes), fmean(now.bytes)
         # Less memory explains no slowdown.
         memory = 0.0 if scale.gap > 0 > allocated[1] - allocated[0] else bytes_share(*allocated)
         if share < COUNT_SHARE and not memory:
             continue
         parts = [_how_it_is_called(was, now)]
-        seconds = [prod(priced(each.calls, each.total)) for each in (was, now)]
+        seconds = scale.quoted(*([prod(count_and_cost(it.calls, it.total))] for it in (was, now)))
         figures, unit = allocated, "bytes"
-        if share >= COUNT_SHARE and not on_card:
-            figures, unit = (seconds[0], seconds[1]), "seconds"
+        if share >= COUNT_SHARE and not on_gpu and scale.agrees(*seconds):
+            figures, unit = seconds, "seconds"
             before = f", was {duration(seconds[0])}" if seconds[0] else ""
             parts += [f"it takes {duration(seconds[1])}{before}"] if seconds[1] else []
         if memory:
@@ -63,15 +64,17 @@ def operator_clues(base: Profile, head: Profile, scale: Scale) -> Iterator[Clue]
             head=figures[1],
             unit=unit,
         )
-        yield Clue(evidence, max(share, memory / 2))
+        yield ProfileDelta(evidence, max(share, memory / 2))
 
 
-def _operator_share(was: Operator, now: Operator, scale: Scale, on_card: bool) -> float:
+def _operator_share(was: Operator, now: Operator, scale: Scale, on_gpu: bool) -> float:
     share = scale.time_share(was.total, now.total)
-    # The host's time says nothing of what a kernel costs, so on a card any such change counts.
-    least = COUNT_SHARE if on_card and scale.gap else 0.0
+    # The host's time says nothing of what a kernel costs, so on a GPU any such change counts.
+    least = COUNT_SHARE if on_gpu and scale.gap else 0.0
     if counts_differ(was.calls, now.calls):
-        by_count = scale.count_share(*(priced(each.calls, each.total) for each in (was, now)))
+        by_count = scale.count_share(
+            *(count_and_cost(each.calls, each.total) for each in (was, now))
+        )
         return max(share, by_count + least if by_count > 0 else 0.0)
     reshaped = _gained(was.shapes, now.shapes) and _gained(now.shapes, was.shapes)
     return max(share, least if reshaped else 0.0)
@@ -97,7 +100,7 @@ def _gained(before: Mapping[str, float], after: Mapping[str, float]) -> str:
     return best if best and rise[best] > 1e-6 else ""
 
 
-def cuda_clues(base: Profile, head: Profile, scale: Scale) -> Iterator[Clue]:
+def cuda_deltas(base: Profile, head: Profile, scale: Scale) -> Iterator[ProfileDelta]:
     if base.traffic is None or head.traffic is None:
         return
     for name, nouns in _TRAFFIC.items():
@@ -108,31 +111,35 @@ def cuda_clues(base: Profile, head: Profile, scale: Scale) -> Iterator[Clue]:
             evidence = Evidence(
                 text=text, kind="cuda", subject=nouns[1], base=was, head=now, unit="calls"
             )
-            yield Clue(evidence, abs(now - was) / max(now, was))
+            yield ProfileDelta(evidence, abs(now - was) / max(now, was))
 
 
-def compile_clues(was: Compilation, now: Compilation, scale: Scale, edits: Edits) -> Iterator[Clue]:
-    yield from _graph_breaks(was.breaks, now.breaks, scale, edits)
+def compile_deltas(
+    was: Compilation, now: Compilation, scale: Scale, diff: Diff
+) -> Iterator[ProfileDelta]:
+    yield from _graph_breaks(was.breaks, now.breaks, scale, diff)
     before, after = was.recompilations, now.recompilations
     if scale.share(after - before) > 0:
         text = f"It is recompiled {counted(after, 'time')} after its warm-up, was {before}"
         text += f", as this guard fails: `{now.guards[0]}`." if now.guards else "."
-        yield Clue(Evidence(text=text, kind="compile", base=before, head=after), 2.0)
+        yield ProfileDelta(Evidence(text=text, kind="compile", base=before, head=after), 2.0)
     before, after = was.frames, now.frames
     if before != after and len(was.breaks) == len(now.breaks):
         text = f"`torch.compile` compiles {counted(after, 'frame')} for it, was {before}."
-        yield Clue(Evidence(text=text, kind="compile", base=before, head=after), 0.2)
+        yield ProfileDelta(Evidence(text=text, kind="compile", base=before, head=after), 0.2)
     # After a cache miss, the time depends on which side came first.
     low, high = sorted((was.seconds, now.seconds))
     if was.cached and now.cached and high > max(low * _COMPILE_FACTOR, low + _COMPILE_SECONDS):
         text = f"Compiling takes {duration(now.seconds)}, was {duration(was.seconds)},"
         text += " with no cache miss on either side."
-        yield Clue(Evidence(text=text, kind="compile", base=was.seconds, head=now.seconds), 0.0)
+        yield ProfileDelta(
+            Evidence(text=text, kind="compile", base=was.seconds, head=now.seconds), 0.0
+        )
 
 
 def _graph_breaks(
-    base: list[GraphBreak], head: list[GraphBreak], scale: Scale, edits: Edits
-) -> Iterator[Clue]:
+    base: list[GraphBreak], head: list[GraphBreak], scale: Scale, diff: Diff
+) -> Iterator[ProfileDelta]:
     faster = scale.gap < 0
     fewer, more = (head, base) if faster else (base, head)
     surplus = Counter(map(_identity, more)) - Counter(map(_identity, fewer))
@@ -141,7 +148,7 @@ def _graph_breaks(
     for found in {_identity(each): each for each in more}.values():
         if not surplus[_identity(found)] or not reasons[found.reason]:
             continue
-        frame, name, touched = _blame(found.stack, None if faster else edits)
+        frame, name, touched = _blame(found.stack, None if faster else diff)
         text = "A graph break is gone" if faster else "A new graph break"
         text += f" {'from' if faster else 'in'} `{name}`" if name else ""
         text += f" ({len(head)} in all, was {len(base)}): `{found.reason.rstrip('.')}`."
@@ -155,7 +162,7 @@ def _graph_breaks(
             base=len(base),
             head=len(head),
         )
-        yield Clue(evidence, 3.0 if frame else 1.0)
+        yield ProfileDelta(evidence, 3.0 if frame else 1.0)
 
 
 def _identity(found: GraphBreak) -> tuple[str, ...]:
@@ -166,12 +173,12 @@ def _function(frame: Frame) -> str:
     return frame.function.removeprefix("torch_dynamo_resume_in_").rsplit("_at_", 1)[0]
 
 
-def _blame(stack: list[Frame], edits: Edits | None) -> tuple[Frame | None, str | None, bool]:
+def _blame(stack: list[Frame], diff: Diff | None) -> tuple[Frame | None, str | None, bool]:
     """The innermost frame that the diff touches, else the innermost of the project's."""
     ours = [frame for frame in stack if frame.project]
     for frame in reversed(ours):
-        name = edits.function_at(frame.file, frame.line) if edits else None
-        if edits and name and edits.changed_line(frame.file, name):
+        name = diff.function_at(frame.file, frame.line) if diff else None
+        if diff and name and diff.changed_line(frame.file, name):
             return frame, name.replace(".<locals>", ""), True
     frames = ours or stack
     return (frames[-1], _function(frames[-1]), False) if frames else (None, None, False)

@@ -3,7 +3,7 @@ import random
 import msgspec
 import pytest
 
-from benchduet.explain.edits import Edits
+from benchduet.diff.changes import Diff
 from benchduet.explain.evidence import explain
 from benchduet.worker.profiling import places
 from benchduet.worker.profiling.figures import Profile
@@ -51,6 +51,7 @@ def test_a_slower_loop_shows_as_own_time(tmp_path):
     first = evidence_for(tmp_path, PLAIN, head, ratio=100)[0]
     assert (first.subject, first.unit, first.touched) == ("Table.total", "seconds", True)
     assert first.line == line_of(head, "90_000")
+    assert first.base <= 1e-4 and first.head == pytest.approx(100 * 1e-4, rel=0.1)
 
 
 def test_a_new_override_is_named_though_its_caller_is_as_it_was(tmp_path):
@@ -134,7 +135,7 @@ def function(name, calls=1, own=1e-4, callees=None, *, speed=lambda: 1):
 
 def explained(base, head, ratio=1.2, sources=(b"", b"")):
     base, head = (msgspec.convert({"functions": {}} | side, Profile) for side in (base, head))
-    return explain(base, head, ratio=ratio, seconds=1e-3, sources=lambda path: sources)
+    return explain(base, head, Diff(lambda path: sources), ratio=ratio, seconds=1e-3)
 
 
 @pytest.mark.parametrize("count", [1, 3, 40])
@@ -172,6 +173,33 @@ def test_an_edited_function_is_named_when_its_part_grows_on_a_machine_that_sped_
     assert only.text.endswith("its own code takes 58% of the time, was 50%.")
 
 
+def spinning(seconds):
+    """`work` calls `total`, which calls `spin`. The profiler makes all ten times as slow."""
+    functions = function("spin", own=10 * seconds)
+    for name, callee in (("total", "spin"), ("work", "total")):
+        functions |= function(name, own=1e-9, callees={callee: [1, 10 * seconds]})
+        functions[name]["total"] = [10 * seconds] * 4
+    return {"functions": functions}
+
+
+def test_the_edited_function_is_named_when_the_same_calls_take_longer():
+    source = b"def work(): total(1)\ndef total(): spin(1)"
+    sources = source, source.replace(b"1", b"2")
+    (only,) = explained(spinning(1e-3), spinning(1.3e-3), ratio=1.3, sources=sources)
+    assert only.text == (
+        "`total` is changed by the diff, and takes 1.3 ms with what it calls, was 1 ms. "
+        "The same calls take longer."
+    )
+    assert (only.touched, only.line) == (True, 2)
+
+
+def test_with_no_edited_function_the_evidence_says_where_the_time_went():
+    (only,) = explained(spinning(1e-3), spinning(0.8e-3), ratio=0.8)
+    assert only.text == (
+        "The same calls take less time. The own time of `spin` moved most, from 1 ms to 800 µs."
+    )
+
+
 def test_a_renamed_function_is_not_blamed():
     base = function("work", callees={"old": [1, 1e-3]}) | function("old", own=1e-3)
     head = function("work", callees={"new": [1, 1e-3]}) | function("new", own=1e-3)
@@ -200,39 +228,10 @@ def test_compile_time_is_compared_only_without_cache_misses(cached):
     assert [each.text for each in rest] == (wanted if cached else [])
 
 
-def test_more_traffic_to_the_card_is_evidence():
+def test_more_traffic_to_the_gpu_is_evidence():
     def profile(waits):
         traffic = {"synchronisations": [waits] * 4, "launches": [30] * 4}
         return {"functions": function("work"), "traffic": traffic}
 
     (only,) = explained(profile(0), profile(3))
     assert (only.kind, only.text) == ("cuda", "It makes 3 CUDA synchronisations, was 0.")
-
-
-BEFORE = b'''
-def outer(x):
-    """Old words."""
-    def inner():
-        return 1
-    x += 1
-    return x
-'''
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "outer", "inner"),
-    [
-        (b"Old words", b"New words", None, None),
-        (b"x += 1", b"x += (  # why\n 1)", None, None),
-        (b"\ndef outer", b"\nimport os\n\ndef outer", None, None),
-        (b"return 1", b"return 2", None, 5),
-        (b"return x", b"return -x", 7, None),
-        (b"    x += 1\n", b"", 6, None),
-        (b"(x)", b"(x=1)", 2, None),
-        (b"return x", b"return x x", None, None),
-    ],
-)
-def test_a_function_is_touched_when_its_own_code_changes(old, new, outer, inner):
-    edits = Edits(lambda path: (BEFORE, BEFORE.replace(old, new)))
-    assert edits.changed_line("lib.py", "outer") == outer
-    assert edits.changed_line("lib.py", "outer.<locals>.inner") == inner
