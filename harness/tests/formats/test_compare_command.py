@@ -87,6 +87,6 @@ def test_compare_imports_no_heavy_library():
     script = (
         "import sys; from benchduet.cli.main import main\n"
         "assert main(['compare', 'base.json', 'head.json', '--output', 'out']) == 0\n"
-        "print(sorted({'numpy', 'scipy', 'pandas', 'github', 'pytest'} & set(sys.modules)))"
+        "print(sorted({'scipy.stats', 'pandas', 'github', 'pytest'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

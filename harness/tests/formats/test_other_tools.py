@@ -280,12 +280,12 @@ def test_googles_first_dates_are_read_and_an_ambiguous_one_gets_a_notice():
         for date in ("2015/03/17-18:40:25", "03/04/15 18:40:25")
     )
     assert (old.started, old.notices) == ("2015-03-17T18:40:25+00:00", ())
-    assert windows.started is None and "date" in windows.notices[0]
+    assert windows.started is None and "date" in windows.notices[0].text
 
 
 def test_a_first_entry_without_a_name_costs_only_itself():
     run = read({"results": [{"mean": 1}, command(), command(command=None)]})
-    assert len(run.benchmarks) == 1 and "left out: 2" in run.notices[0]
+    assert len(run.benchmarks) == 1 and "left out: 2" in run.notices[0].text
 
 
 def test_asvs_quoted_numbers_are_numbers():

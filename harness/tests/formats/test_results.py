@@ -104,7 +104,7 @@ def test_a_bad_mean_costs_only_its_row(mean):
 
 def test_entries_without_a_name_are_counted_in_a_notice():
     run = result(None, 7, {"stats": {"mean": 1}}, entry())
-    assert len(run.benchmarks) == 1 and "left out: 3" in run.notices[0]
+    assert len(run.benchmarks) == 1 and "left out: 3" in run.notices[0].text
 
 
 def test_duplicates_are_one_row_without_a_timing():
@@ -180,7 +180,8 @@ def test_a_folder_gives_its_runs_oldest_first_and_names_a_damaged_file(tmp_path)
     runs = read_results(tmp_path / "runs")
     assert [run.side.label for run in runs] == ["runs/Linux/0002.json", "runs/Linux/0001.json"]
     (notice,) = runs[-1].notices
-    assert "runs/Linux/0003.json is cut off" in notice and str(tmp_path) not in notice
+    assert "runs/Linux/0003.json is cut off" in notice.text and str(tmp_path) not in notice.text
+    assert notice.unmeasured
 
 
 def test_an_empty_folder_and_a_missing_file_are_errors(tmp_path):

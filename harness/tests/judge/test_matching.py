@@ -69,7 +69,7 @@ def test_ids_that_really_differ_are_not_merged(base, head):
 )
 def test_doubt_gets_a_notice_and_no_match(base, head):
     matching = match_ids(base, head)
-    assert matching.pairs == {} and "ambiguous" in matching.notices[0]
+    assert matching.pairs == {} and "ambiguous" in matching.notices[0].text
 
 
 def test_files_of_one_name_keep_apart_when_the_root_differs():
@@ -85,7 +85,7 @@ def test_a_file_that_is_still_there_did_not_move():
 
 def test_a_renamed_file_is_known_by_its_tests():
     matching = match_ids([f"old.py::{it}" for it in "fgh"], [f"new.py::{it}" for it in "fghi"])
-    assert len(matching.pairs) == 3 and "from `old.py` to `new.py`" in matching.notices[0]
+    assert len(matching.pairs) == 3 and "from `old.py` to `new.py`" in matching.notices[0].text
 
 
 def test_deep_or_unclosed_brackets_are_left_as_they_are():

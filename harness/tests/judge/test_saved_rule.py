@@ -10,7 +10,6 @@ import pytest
 from benchduet.config import Override, Settings
 from benchduet.formats.results import decode_result
 from benchduet.judge.saved.classic import as_classic
-from benchduet.judge.saved.drift import critical_t
 from benchduet.judge.saved.files import compare_results
 from saved import entry, result
 
@@ -189,9 +188,34 @@ def test_another_metric_is_judged_in_its_direction(metric, higher, verdict):
     assert (report.method, report.benchmarks[0].verdict) == ("classic", verdict)
 
 
-@pytest.mark.parametrize("freedom", [1, 2, 3, 8, 100])
-def test_the_quantile_is_close_to_students(freedom):
-    from scipy.special import stdtrit
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("factor", [1.03, 1.046, 1.05, 1.052, 1.06, 1.102, 1.104, 2])
+def test_swapping_the_sides_mirrors_the_verdict(factor, count):
+    fast, slow = [suite([1])] * count, [suite([factor])] * count
+    (forth,), (back,) = compare(fast, slow).benchmarks, compare(slow, fast).benchmarks
+    assert back.verdict == ("improved" if forth.verdict == "worsened" else forth.verdict)
+    assert (forth.verdict == "worsened") == (factor > 1.05)
+    assert [1 / end for end in reversed(back.interval)] == pytest.approx(forth.interval)
 
-    assert math.isclose(critical_t(0.05, freedom), stdtrit(freedom, 0.975), rel_tol=0.015)
-    assert 0.999 < critical_t(0.0005, freedom) / stdtrit(freedom, 0.99975) < 1.15
+
+@pytest.mark.parametrize("classic", [False, True])
+@pytest.mark.parametrize(
+    ("head", "status"),
+    [
+        ([suite([1], commit="a" * 40), suite([1], commit="b" * 40)], "ok"),
+        ([suite([9], cpu="Other"), suite([1])], "inconclusive"),
+        (result(entry("t.py::test[0]"), entry("")), "inconclusive"),
+        (result(entry("t.py::test[0]"), when="last week"), "ok"),
+    ],
+    ids=["an older commit", "another machine", "a nameless entry", "a date"],
+)
+def test_the_status_is_not_ok_where_measurements_were_left_out(head, status, classic):
+    report = compare(suite([1]), head, classic=classic)
+    assert verdicts(report) == {"unchanged": 1} and "left out" in " ".join(report.notices)
+    assert (report.status, report.incomplete) == (status, status != "ok")
+
+
+def test_the_status_is_not_ok_where_ids_were_too_ambiguous_to_match():
+    base = result(entry("t.py::kept"), entry("a/x.py::f"), entry("b/x.py::f"))
+    report = compare(base, result(entry("t.py::kept"), entry("c/x.py::f")))
+    assert report.status == "inconclusive" and "ambiguous" in report.notices[0]

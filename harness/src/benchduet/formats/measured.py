@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from benchduet.model import Side, Timing
+from benchduet.notices import Notice
 from benchduet.worker.messages import Metric
 
 
@@ -38,8 +39,8 @@ class Result:
     device: str = "cpu"
     benchmarks: tuple[Measured, ...] = ()
     architecture: str | None = None
-    notices: tuple[str, ...] = ()
-    """Sentences about rows, or files of the same folder, that were passed over."""
+    notices: tuple[Notice, ...] = ()
+    """About rows, or files of the same folder, that were passed over."""
     tool: str = "pytest-benchmark"
     environment: str | None = None
     """asv writes a file for each of a commit's environments."""

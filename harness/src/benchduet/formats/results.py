@@ -26,6 +26,7 @@ from benchduet.formats.tools.hyperfine import read_hyperfine
 from benchduet.formats.tools.pyperf import read_pyperf
 from benchduet.formats.tools.pytest_benchmark import MAX_EXTRA_INFO as MAX_EXTRA_INFO
 from benchduet.formats.tools.pytest_benchmark import PytestDocument, read_pytest
+from benchduet.notices import remark, unmeasured
 
 MAX_BYTES = 512 * MIB
 MAX_SAMPLED_ROWS = 2_000
@@ -46,7 +47,7 @@ def read_results(path: Path) -> list[Result]:
         # Reports get posted, so they say nothing of where on the machine a file lay.
         label = path.name if path.anchor or ".." in path.parts else path.as_posix()
         return [decode_result(read_bytes(path, MAX_BYTES), str(path), label, path)]
-    results, faults = [], []
+    results, faults, passed_over = [], [], []
     folder = Path(path.resolve().name)
     for file in result_files(path):
         label = (folder / file.relative_to(path)).as_posix()
@@ -54,13 +55,15 @@ def read_results(path: Path) -> list[Result]:
             results.append(decode_result(read_bytes(file, MAX_BYTES), label, label, file))
         except BenchduetError as error:
             faults.append(str(error).replace(str(file), label))
+            # A report is no result, but any other file may have held a part of the suite.
+            kind = remark if isinstance(error, NotAResultError) else unmeasured
+            passed_over.append(kind(f"A file was passed over: {faults[-1]}"))
     if not results:
         cause = faults[0] if faults else f"It has no .json or .json.gz file. {KINDS_READ}"
         raise BenchduetError(f"The folder {path} holds no benchmark result. {cause}")
     if all(result.started for result in results):
         results.sort(key=lambda result: result.started or "")
-    passed_over = tuple(f"A file was passed over: {fault}" for fault in faults)
-    results[-1] = replace(results[-1], notices=results[-1].notices + passed_over)
+    results[-1] = replace(results[-1], notices=(*results[-1].notices, *passed_over))
     return results
 
 
@@ -94,9 +97,11 @@ def decode_result(data: bytes, origin: str, label: str, path: Path | None = None
         raise BenchduetError(f"{origin} holds no benchmarks. {_NONE_SELECTED}.")
     started, notices = utc(result.started), []
     if nameless := len(result.benchmarks) - len(rows):
-        notices.append(f"Entries of `{label}` that have no name were left out: {nameless}.")
+        text = f"Entries of `{label}` that have no name were left out: {nameless}."
+        notices.append(unmeasured(text))
     if result.started and not started:
-        notices.append(f"The date of `{label}` was left out: it is not written as 2026-01-31.")
+        text = f"The date of `{label}` was left out: it is not written as 2026-01-31."
+        notices.append(remark(text))
     result = replace(result, started=started, notices=tuple(notices))
     if len(rows) > MAX_SAMPLED_ROWS:
         rows = list(map(_without_samples, rows))
@@ -116,10 +121,10 @@ def _decoded(text: str, origin: str, label: str, path: Path | None) -> Result:
             "It is already judged: show it with `benchduet report`."
         )
     if document.benchmarks == []:
-        advice = ", without --benchmark-disable, --benchmark-skip or xdist"
-        raise BenchduetError(
-            f"{origin} holds no benchmarks. {_NONE_SELECTED}{advice * bool(document.machine_info)}."
-        )
+        advice = _NONE_SELECTED
+        if document.machine_info:
+            advice += ", without --benchmark-disable, --benchmark-skip or xdist"
+        raise BenchduetError(f"{origin} holds no benchmarks. {advice}.")
     count = len(document.benchmarks or ())
     check_rows(count, origin)
     if document.recognised:

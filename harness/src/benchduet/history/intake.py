@@ -81,9 +81,11 @@ def _read_file(path: Path, label: str, settings: Settings, given: Unrecorded) ->
         result = decode_result(data, str(path), label, path)
     except NotAResultError:
         report = decode_report(data, str(path))
-        run, reach, notices = run_of_report(report), report.reach, []
+        run, reach = run_of_report(report), report.reach
+        notices = []
     else:
-        run, reach, notices = run_of_result(result, settings, given.device), None, [*result.notices]
+        run, reach = run_of_result(result, settings, given.device), None
+        notices = [notice.text for notice in result.notices]
     if given.commit and not (run.head.commit or run.base):
         head = replace(run.head, commit=given.commit, committed=given.committed)
         run = msgspec.structs.replace(run, head=head)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from benchduet.ids.canonical import split_id, without_parameters
+from benchduet.notices import Notice, remark, unmeasured
 
 _Ids = dict[str, tuple[str, str]]
 """Ids that are still unmatched, each with its canonical file and test."""
@@ -18,7 +19,7 @@ _SHARED_TESTS = 3  # Unrelated files often share one or two names, such as `test
 class Matching:
     pairs: dict[str, str]
     """Head id to base id, one to one."""
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
 
 
 def match_ids(base_ids: Iterable[str], head_ids: Iterable[str], *, moves: bool = True) -> Matching:
@@ -94,23 +95,25 @@ def _take_fileless(base: _Ids, head: _Ids) -> dict[str, str]:
     return _take(base, head, lambda _, test: test if test in bare else None)
 
 
-def _moves(moved: dict[str, str]) -> list[str]:
+def _moves(moved: dict[str, str]) -> list[Notice]:
     if not moved:
         return []
     head_id, base_id = next(iter(moved.items()))
-    return [
+    text = (
         f"Benchmarks matched across a change of path: {len(moved)}, such as from "
         f"`{split_id(base_id)[0]}` to `{split_id(head_id)[0]}`."
-    ]
+    )
+    return [remark(text)]
 
 
-def _doubts(base: _Ids, head: _Ids) -> list[str]:
+def _doubts(base: _Ids, head: _Ids) -> list[Notice]:
     in_base = {test: id for id, (_, test) in base.items()}
     alike = [(in_base[test], id) for id, (_, test) in head.items() if test in in_base]
     if not alike:
         return []
-    return [
+    text = (
         f"Benchmarks that may be the same but were not matched, as that is ambiguous: "
         f"{len(alike)}, such as `{alike[0][0]}` and `{alike[0][1]}`. They count as removed and "
         "new. Give them ids that are unique and the same in every run."
-    ]
+    )
+    return [unmeasured(text)]

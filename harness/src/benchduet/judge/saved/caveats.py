@@ -4,7 +4,7 @@ import math
 import re
 
 from benchduet.formats.results import Result
-from benchduet.judge.saved.drift import Drift
+from benchduet.judge.saved.drift import ALPHA, Drift
 from benchduet.model import Machine
 
 _ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
@@ -66,7 +66,7 @@ def strength(drift: Drift, base_runs: int, head_runs: int) -> list[str]:
         ]
     notices = [
         f"{opening} Allowing for the machine's drift, a slowdown under about "
-        f"{_percent(drift.bound(0.05 / drift.rows))} cannot be shown here. {remedy}"
+        f"{_percent(drift.bound(ALPHA / drift.rows))} cannot be shown here. {remedy}"
     ]
     if abs(drift.shift) > drift.assumed:
         notices.append(
@@ -84,4 +84,6 @@ def _model(name: str) -> str:
 
 def _percent(log_ratio: float) -> str:
     value = 100 * math.expm1(min(log_ratio, 10))
-    return f"{value:.0f}%" if value >= 10 else f"{value:.2g}%" if value >= 0.1 else "under 0.1%"
+    if value < 0.1:
+        return "under 0.1%"
+    return f"{value:.0f}%" if value >= 10 else f"{value:.2g}%"

@@ -1,30 +1,36 @@
 """The rule for saved results, where the machine's drift between runs hides small changes.
 
-Errors are on the log of the ratio. Nothing here imports scipy, which would cost `compare` more
-time than reading two 40 MB files does.
+Errors are on the log of the ratio.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import NormalDist, fmean, median, median_low, variance
+from statistics import fmean, median, median_low, variance
 
 from benchduet.model import Timing, Verdict
 from benchduet.notes import Note, NoteCode
+from benchduet.stats import log_limits, shrink, t_quantile
 
 FEWEST_ROUNDS = 3
 FEWEST_ROWS = 8
 """With fewer, the spread of the rows' ratios says too little about the drift."""
 
-_ALPHA = 0.05
-_TAIL = 8  # Degrees of freedom at most: drift comes in bursts, so its tails are not normal.
+ALPHA = 0.05
+"""The chance of a false finding among all rows, and of an interval that misses."""
+
+_MOST_FREEDOM = 8
+"""Of the drift's t distribution. Drift comes in bursts, so its tails are not normal."""
 _MAD_EFFICIENCY = 0.37
-_BORROWED = 4  # Degrees of freedom that a row's variance takes from the other rows.
+"""The degrees of freedom that each row gives a median absolute deviation."""
+_BORROWED = 4
+"""The degrees of freedom that a row's variance takes from the other rows."""
 _MANY_ROUNDS = 10
+"""With fewer, the fastest round and the median are themselves unsteady."""
 _WIDEST = math.log(1e6)
+"""Keeps an interval within what a report may hold."""
 _MOST_DRIFT = math.log(3)
-"""Identical code has been seen to move 1.9 times on one shared machine, and 2.4 times within a pool
-of hosted runners. Rows that spread further than that really changed."""
+"""Load and the choice of runner move identical code by less than this, so more is a real change."""
 
 Runs = Sequence[Timing]
 """One benchmark on one side: a timing from each saved run."""
@@ -47,9 +53,9 @@ class Drift:
     def bound(self, alpha: float) -> float:
         if self.spread is None:
             return self.assumed
-        freedom = min(_TAIL, _MAD_EFFICIENCY * self.rows)
-        scale = self.spread / critical_t(0.5, freedom)
-        return max(self.assumed, min(critical_t(alpha, freedom) * scale, _MOST_DRIFT))
+        freedom = min(_MOST_FREEDOM, _MAD_EFFICIENCY * self.rows)
+        scale = self.spread / t_quantile(0.25, freedom)
+        return max(self.assumed, min(t_quantile(alpha / 2, freedom) * scale, _MOST_DRIFT))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,16 +64,6 @@ class Decision:
     ratio: float
     interval: tuple[float, float] | None = None
     notes: tuple[Note, ...] = ()
-
-
-def critical_t(alpha: float, freedom: float) -> float:
-    """Student's two-sided quantile, by Wallace's approximation, which is wide in the far tail."""
-    if freedom == 1:
-        return 1 / math.tan(math.pi * alpha / 2)
-    if freedom == 2:
-        return (1 - alpha) * math.sqrt(2 / (alpha * (2 - alpha)))
-    z = -NormalDist().inv_cdf(alpha / 2) * (8 * freedom + 3) / (8 * freedom + 1)
-    return math.sqrt(freedom * math.expm1(z * z / freedom))
 
 
 def centre(runs: Runs) -> float:
@@ -97,38 +93,39 @@ def estimate_drift(rows: Sequence[tuple[Runs, Runs]], threshold: float) -> Drift
         shift=shift,
         spread=spread,
         run_variance=median(variances) if variances else None,
-        assumed=math.log1p(threshold / 100),
+        assumed=log_limits(threshold)[0],
     )
 
 
 def decide(base: Runs, head: Runs, drift: Drift, threshold: float) -> Decision:
+    """Swapping the sides turns `worsened` into `improved`, and changes no other verdict."""
     ratio = centre(head) / centre(base)
-    below, above = _errors(base, head, drift, _ALPHA)
-    low, high = ratio / math.exp(below), ratio * math.exp(above)
-    limit = threshold / 100
+    below, above = _errors(base, head, drift, ALPHA)
+    interval = ratio / math.exp(below), ratio * math.exp(above)
 
     def decided(verdict: Verdict, *notes: Note) -> Decision:
-        return Decision(verdict=verdict, ratio=ratio, interval=(low, high), notes=notes)
+        return Decision(verdict=verdict, ratio=ratio, interval=interval, notes=notes)
 
-    if abs(ratio - 1) <= limit:
-        if low > 1 - 2 * limit and high < 1 + 2 * limit:
+    once, twice = log_limits(threshold)
+    slower, faster = (head, base) if ratio > 1 else (base, head)
+    size = math.log(centre(slower) / centre(faster))
+    if size <= once or math.isclose(size, once):
+        if all(abs(math.log(end)) < twice for end in interval):
             return decided(Verdict.UNCHANGED)
         return decided(Verdict.INCONCLUSIVE, NoteCode.NOT_RULED_OUT(percent=2 * threshold))
-    slower, faster = (head, base) if ratio > 1 else (base, head)
-    if _stalled(slower, centre(faster) * (1 + limit)):
+    if _stalled(slower, centre(faster) * math.exp(once)):
         note = NoteCode.ONE_SLOW_ROUND(side="head" if ratio > 1 else "base")
         return decided(Verdict.INCONCLUSIVE, note)
-    alpha = _ALPHA / max(drift.rows, 1)
-    below, above = _errors(base, head, drift, alpha)
-    size = abs(math.log(ratio))
-    shifted = min(size, _shift_of_every_round(slower, faster)) > drift.bound(alpha) + limit
-    if shifted or size > (below if ratio > 1 else above):
-        verdict = Verdict.WORSENED if ratio > 1 else Verdict.IMPROVED
-        slow, fast = slower[-1].median, faster[-1].median
-        if slow and fast and slow < fast * (1 + limit / 2):
-            return decided(verdict, NoteCode.SLOWEST_ROUNDS())
-        return decided(verdict)
-    return decided(Verdict.INCONCLUSIVE, NoteCode.WITHIN_NOISE())
+    alpha = ALPHA / max(drift.rows, 1)
+    noise = _errors(faster, slower, drift, alpha)[0]
+    shifted = min(size, _shift_of_every_round(slower, faster)) > drift.bound(alpha) + once
+    if size <= noise and not shifted:
+        return decided(Verdict.INCONCLUSIVE, NoteCode.WITHIN_NOISE())
+    verdict = Verdict.WORSENED if ratio > 1 else Verdict.IMPROVED
+    slow, fast = slower[-1].median, faster[-1].median
+    if slow and fast and math.log(slow / fast) < once / 2:
+        return decided(verdict, NoteCode.SLOWEST_ROUNDS())
+    return decided(verdict)
 
 
 def _errors(base: Runs, head: Runs, drift: Drift, alpha: float) -> tuple[float, float]:
@@ -136,11 +133,12 @@ def _errors(base: Runs, head: Runs, drift: Drift, alpha: float) -> tuple[float, 
     if freedom := len(base) + len(head) - 2:
         own = _pooled_variance(base, head)
         borrowed = min(_BORROWED, freedom * (drift.rows - 1))
-        blended = (freedom * own + borrowed * (drift.run_variance or 0)) / (freedom + borrowed)
+        blended = shrink(own, freedom, drift.run_variance or 0, borrowed)
         # Runs that agree by chance are still no more exact than their own rounds.
         inner = median(_inner_error(run) for run in (*base, *head)) ** 2
         error = math.sqrt(max(own, blended, inner) * (1 / len(base) + 1 / len(head)))
-        return (min(_WIDEST, critical_t(alpha, freedom + borrowed) * error),) * 2
+        margin = min(_WIDEST, t_quantile(alpha / 2, freedom + borrowed) * error)
+        return margin, margin
     # A side that saved only its mean is taken to be as unsteady as the other.
     base_below, base_above = _inner_errors(base[0] if _has_spread(base[0]) else head[0], alpha)
     head_below, head_above = _inner_errors(head[0] if _has_spread(head[0]) else base[0], alpha)
@@ -173,7 +171,7 @@ def _inner_error(run: Timing) -> float:
 
 def _inner_errors(run: Timing, alpha: float) -> tuple[float, float]:
     """A few stalls can raise a mean manyfold, so the truth may lie much further below it."""
-    error = critical_t(alpha, max(_rounds(run) - 1, 2)) * _inner_error(run)
+    error = t_quantile(alpha / 2, max(_rounds(run) - 1, 2)) * _inner_error(run)
     fastest = min(0.5, (run.min or run.mean / 100) / run.mean)
     return -math.log(max(1 - error, fastest)), math.log1p(error)
 

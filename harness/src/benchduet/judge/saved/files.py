@@ -12,6 +12,8 @@ from benchduet.judge.saved.classic import judge_classic
 from benchduet.judge.saved.drift import (
     FEWEST_ROUNDS,
     Decision,
+    Drift,
+    Runs,
     centre,
     decide,
     estimate_drift,
@@ -21,8 +23,10 @@ from benchduet.judge.saved.numbers import judge_numbers
 from benchduet.judge.saved.repeats import Repeated, SavedSide, gather
 from benchduet.model import JudgedMetric, Report, Row, Verdict, default_title
 from benchduet.notes import Note, NoteCode, notes_of, with_notes
+from benchduet.notices import Notice, remark, unmeasured, with_notices
 
 _MEAN_TIME = {("ops", True), ("mean", False)}
+"""Each `metric` and `higher_is_better` that say no more than that less time is better."""
 _LONGEST_MESSAGE = 300
 
 _Sides = dict[str, tuple[Repeated | None, Repeated | None]]
@@ -47,10 +51,10 @@ def compare_results(
         threshold=settings.threshold,
         head=after.latest.side,
         started=after.latest.started,
-        notices=after.notices,
-        benchmarks=_alone(after, settings) if base is None else (),
     )
-    if base is not None:
+    if base is None:
+        report = with_notices(replace(report, benchmarks=_alone(after, settings)), after.notices)
+    else:
         unusual = (metric, higher_is_better) not in _MEAN_TIME
         report = replace(report, method="classic" if classic or unusual else "files")
         report = _compared(report, gather(base, "base"), after, settings)
@@ -71,51 +75,51 @@ def _compared(report: Report, base: SavedSide, head: SavedSide, settings: Settin
     }
     sides |= {id: (row, None) for id, row in base.benchmarks.items() if id not in kept}
     rows, comparable = _rows(sides, settings)
-    runs = {id: (old.runs, new.runs) for id, (old, new) in comparable.items() if old and new}
-    runs = {id: both for id, both in runs.items() if all(both)}
-    fit = {id: both for id, both in runs.items() if all(map(has_enough_rounds, both))}
-    drift = estimate_drift(list(fit.values()), settings.threshold)
+    runs = {
+        id: (old.runs, new.runs)
+        for id, (old, new) in comparable.items()
+        if old and new and old.runs and new.runs
+    }
+    enough = [both for both in runs.values() if all(map(has_enough_rounds, both))]
+    drift = estimate_drift(enough, settings.threshold)
     hardware = caveats.different_hardware(base.latest, head.latest)
-    notices = [hardware] if hardware else []
+    # Times of two processors differ by any amount, so no drift allows for that.
+    allowance = None if hardware else drift
+    notices: list[Notice] = []
     if report.method == "files":
-        for id, both in runs.items():
-            if hardware or id not in fit:
-                why = (
-                    NoteCode.OTHER_PROCESSOR()
-                    if hardware
-                    else NoteCode.FEW_ROUNDS(rounds=FEWEST_ROUNDS)
-                )
-                ratio = centre(both[1]) / centre(both[0])
-                found = Decision(verdict=Verdict.INCONCLUSIVE, ratio=ratio, notes=(why,))
-            else:
-                found = decide(*both, drift, rows[id].threshold)
-            row = replace(
-                rows[id], verdict=found.verdict, ratio=found.ratio, interval=found.interval
-            )
-            rows[id] = with_notes(row, (*found.notes, *notes_of(row)))
+        rows |= {id: _with_time(rows[id], *both, allowance) for id, both in runs.items()}
         if hardware:
-            notices = [
-                f"{hardware} That gives no verdict; `benchduet run` times both on one machine."
-            ]
+            remedy = "That gives no verdict; `benchduet run` times both on one machine."
+            notices.append(Notice(f"{hardware} {remedy}", unmeasured=bool(runs)))
         elif runs:
-            notices = caveats.strength(drift, base.runs, head.runs)
-    numbers = judge_numbers(comparable, settings, None if hardware else drift)
+            notices += map(remark, caveats.strength(drift, base.runs, head.runs))
+    elif hardware:
+        notices.append(remark(hardware))
     if not matching.pairs:
-        notices.append(
-            "The two results have no benchmark in common. Check that both are from one suite."
-        )
-    notices += [*caveats.circumstances(base.latest, head.latest), *matching.notices, *base.notices]
-    return replace(
-        report,
-        base=base.latest.side,
-        benchmarks=_with_numbers(rows, numbers, NoteCode.OTHER_PROCESSOR if hardware else None),
-        notices=tuple(dict.fromkeys((*notices, *report.notices))),
-    )
+        text = "The two results have no benchmark in common. Check that both are from one suite."
+        notices.append(unmeasured(text))
+    notices += map(remark, caveats.circumstances(base.latest, head.latest))
+    numbers = judge_numbers(comparable, settings, allowance)
+    doubt = NoteCode.OTHER_PROCESSOR if hardware else NoteCode.WITHIN_NOISE
+    report = replace(report, base=base.latest.side, benchmarks=_with_numbers(rows, numbers, doubt))
+    return with_notices(report, [*notices, *matching.notices, *base.notices, *head.notices])
+
+
+def _with_time(row: Row, base: Runs, head: Runs, drift: Drift | None) -> Row:
+    """`drift` is `None` across two processors."""
+    if drift and has_enough_rounds(base) and has_enough_rounds(head):
+        found = decide(base, head, drift, row.threshold)
+    else:
+        why = NoteCode.FEW_ROUNDS(rounds=FEWEST_ROUNDS) if drift else NoteCode.OTHER_PROCESSOR()
+        ratio = centre(head) / centre(base)
+        found = Decision(verdict=Verdict.INCONCLUSIVE, ratio=ratio, notes=(why,))
+    row = replace(row, verdict=found.verdict, ratio=found.ratio, interval=found.interval)
+    return with_notes(row, (*found.notes, *notes_of(row)))
 
 
 def _alone(head: SavedSide, settings: Settings) -> tuple[Row, ...]:
     rows, sides = _rows({id: (None, row) for id, row in head.benchmarks.items()}, settings)
-    return _with_numbers(rows, judge_numbers(sides, settings, None), None)
+    return _with_numbers(rows, judge_numbers(sides, settings, None), NoteCode.WITHIN_NOISE)
 
 
 def _rows(sides: _Sides, settings: Settings) -> tuple[dict[str, Row], _Sides]:
@@ -177,7 +181,9 @@ def _standing(base: Repeated | None, head: Repeated | None) -> tuple[Verdict | N
     notes += [
         NoteCode.UNUSABLE(side=side, name=new.name, problem=it) for side, it in problems.items()
     ]
-    return Verdict.INCONCLUSIVE if problems else None if base else Verdict.NEW, notes
+    if problems:
+        return Verdict.INCONCLUSIVE, notes
+    return None if base else Verdict.NEW, notes
 
 
 def _quoted(text: str) -> str:
@@ -185,13 +191,14 @@ def _quoted(text: str) -> str:
 
 
 def _with_numbers(
-    rows: dict[str, Row], numbers: dict[str, list[JudgedMetric]], doubt: NoteCode | None
+    rows: dict[str, Row], numbers: dict[str, list[JudgedMetric]], doubt: NoteCode
 ) -> tuple[Row, ...]:
+    """`doubt` says why a row that has only a number is `inconclusive`."""
     for id, metrics in numbers.items():
         row = replace(rows[id], metrics=tuple(metrics))
         if row.untimed:
             row = replace(row, verdict=metrics[0].verdict)
             if row.verdict is Verdict.INCONCLUSIVE:
-                row = with_notes(row, [(doubt or NoteCode.WITHIN_NOISE)()])
+                row = with_notes(row, [doubt()])
         rows[id] = row
     return tuple(rows.values())

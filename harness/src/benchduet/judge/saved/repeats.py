@@ -9,8 +9,11 @@ from benchduet.formats.results import Measured, Result
 from benchduet.ids.matching import match_ids
 from benchduet.judge.saved.drift import centre
 from benchduet.model import Timing
+from benchduet.notices import Notice
+from benchduet.stats import thin
 
 _SAMPLES = 200
+"""Of all runs together: enough to draw the distribution."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +39,7 @@ class SavedSide:
     latest: Result
     runs: int
     benchmarks: dict[str, Repeated]
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
 
 def gather(results: list[Result], name: str) -> SavedSide:
@@ -45,11 +48,14 @@ def gather(results: list[Result], name: str) -> SavedSide:
     repeats = [result for result in results if _conditions(result) == _conditions(latest)]
     notices = [notice for result in results for notice in result.notices]
     if len(repeats) < len(results):
-        notices.append(
+        text = (
             f"Of the {name}'s {len(results)} runs, {len(results) - len(repeats)} were left out: "
             "their commit or machine, or asv's environment, is not that of the newest, "
             f"`{latest.side.label}`."
         )
+        # Older commits are no part of this side. Other environments of its commit are.
+        own = sum(_code(result) == _code(latest) for result in results)
+        notices.append(Notice(text, unmeasured=own > len(repeats)))
     found = {row.id: [row] for row in latest.benchmarks}
     for result in reversed(repeats[:-1]):
         ids = [row.id for row in result.benchmarks]
@@ -69,9 +75,12 @@ def gather(results: list[Result], name: str) -> SavedSide:
     return SavedSide(latest=latest, runs=count, benchmarks=benchmarks, notices=tuple(notices))
 
 
+def _code(result: Result) -> object:
+    return result.side.commit, result.side.dirty
+
+
 def _conditions(result: Result) -> object:
-    side = result.side
-    return side.commit, side.dirty, side.machine, result.device, result.environment
+    return _code(result), result.side.machine, result.device, result.environment
 
 
 def _combined(runs: tuple[Timing, ...]) -> Timing | None:
@@ -88,5 +97,5 @@ def _combined(runs: tuple[Timing, ...]) -> Timing | None:
         stddev=math.sqrt(fmean(squares)) if squares else None,
         rounds=sum(run.rounds or 0 for run in runs) if all(run.rounds for run in runs) else None,
         iterations=runs[-1].iterations,
-        samples=tuple(samples[:: len(samples) // _SAMPLES + 1]),
+        samples=thin(samples, _SAMPLES),
     )
