@@ -1,15 +1,18 @@
 import csv
 import io
 import json
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from benchduet.cli.main import main
+from benchduet.cli.progress import showing_progress
 from benchduet.formats.report import read_report, write_report
 from benchduet.model import Acceptance
 from benchduet.render.console.terminal import render_terminal
+from histories import result_text
 from reports import eventful, report, row
 
 
@@ -92,6 +95,8 @@ def test_another_metric_is_shown_with_its_own_sign_and_colour(show):
     ("arguments", "words"),
     [
         (["--threshold=10"], "Give --threshold to `benchduet run`"),
+        (["--threshold=1e50"], "up to a million"),
+        (["--threshold=nan"], "is not a percentage"),
         (["--output=."], "--output . is a folder"),
         (["--save=report.json/x.json"], "is not a folder"),
         (["--save=a", "--output=a"], "both name a"),
@@ -142,6 +147,26 @@ def test_a_broken_template_names_its_line_and_loses_no_result(show, tmp_path, so
     code, out, err = show(eventful(), "--template=t.j2")
     assert code == 2 and f"--template t.j2, {words}" in err
     assert out == "" if early else "2.6× slower" in out
+
+
+@pytest.mark.parametrize("on_terminal", [False, True])
+def test_progress_shows_no_part_of_a_secret(capsys, monkeypatch, on_terminal):
+    monkeypatch.setenv("API_TOKEN", "s3cr3t-" + "x" * 90)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: on_terminal)
+    with showing_progress() as progress:
+        progress.measuring(f"t[s3cr3t-{'x' * 90}]", pair=1, done=0, total=2, left=None)
+    shown = capsys.readouterr().err
+    assert "t[***]" in shown and "s3cr3t" not in shown
+
+
+def test_a_secret_in_saved_results_reaches_no_report(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("API_TOKEN", "s3cr3t-value")
+    Path("a.json").write_text(result_text(0, {"test_a[s3cr3t-value]": 1.0}))
+    assert main(["compare", "a.json", "a.json", "--save=r.json"]) == 0
+    for text in (capsys.readouterr().out, Path("r.json").read_text()):
+        assert "test_a[***]" in text and "s3cr3t" not in text
 
 
 def test_colour_is_for_a_terminal_or_for_who_asks(show, monkeypatch):

@@ -5,14 +5,14 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from benchduet.bisect import lineage
-from benchduet.bisect.bisection import Bisection, bisect
-from benchduet.bisect.runs import paired_runs
+from benchduet.bisect.bisection import Bisection, bisect, paired_runs
+from benchduet.bisect.search import commits_between
 from benchduet.cli.flags import add_threshold, check_writable
 from benchduet.cli.log import INTERRUPTED, say, show
 from benchduet.cli.measuring import add_measuring_arguments, plan_from, run_in_view
 from benchduet.errors import BenchduetError
 from benchduet.git import Repository
+from benchduet.render.text import plain
 from benchduet.render.units import quantity
 
 _LISTED = 20
@@ -33,7 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    _check(args)
+    _check(args.keyword, args.good, args.bad)
+    check_writable("--output", args.output, make_folder=False)
     plan = plan_from(args)
     repository = Repository.open(plan.scope.directory)
     found = bisect(
@@ -54,19 +55,19 @@ def main(args: argparse.Namespace) -> int:
     return INTERRUPTED if found.interrupted else 0
 
 
-def _check(args: argparse.Namespace) -> None:
+def _check(keyword: str | None, good: str, bad: str) -> None:
     """Finds bad options before the first run, not after the last."""
-    if not args.keyword:
+    if not keyword:
         raise BenchduetError("bisect needs -k, to name the benchmark to follow: -k test_sac_speed.")
-    for option, side in (("--good", args.good), ("--bad", args.bad)):
+    for option, side in (("--good", good), ("--bad", bad)):
         if side == "." or side.startswith(("pip:", "python:")):
             raise BenchduetError(f"{option}: {side!r} is not a commit. Name a git revision.")
-    check_writable("--output", args.output, make_folder=False)
 
 
 def _describe(found: Bisection, repository: Repository) -> str:
     def titled(commit: str) -> str:
-        return f"  {commit} {lineage.subject(repository, commit)}"
+        flags = "--no-patch", "--no-show-signature", "--format=%s"
+        return f"  {commit} {repository.text('show', *flags, commit, '--')}"
 
     kind, change = ("slow", "slowdown") if found.worse else ("fast", "speed-up")
     if found.metric:
@@ -76,7 +77,7 @@ def _describe(found: Bisection, repository: Repository) -> str:
     elif found.range:
         old, new = found.range
         suspects = (
-            lineage.line(repository, old, new)[1:] if repository.is_ancestor(old, new) else []
+            commits_between(repository, old, new)[1:] if repository.is_ancestor(old, new) else []
         )
         lines = [f"The {change} lies in {old[:10]}..{new[:10]}."]
         lines += map(titled, suspects[:_LISTED])
@@ -98,6 +99,4 @@ def _describe(found: Bisection, repository: Repository) -> str:
     if found.skipped:
         lines.append(f"Passed over: {', '.join(commit[:10] for commit in found.skipped)}.")
     # Subjects and notes are other people's text, and a terminal obeys control characters.
-    return "\n".join(
-        "".join(c if c.isprintable() else " " for c in line) for line in [*lines, *found.notes]
-    )
+    return "\n".join(map(plain, [*lines, *found.notes]))

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +17,14 @@ from benchduet.render.console import sensitivity as render
 from benchduet.run.plan import Plan
 from benchduet.sides.environments.interpreters import default_python
 
+# Each is given the terminal's width.
+_FORMATS: dict[str, Callable[[Calibration, int], str]] = {
+    "terminal": render.as_terminal,
+    "markdown": lambda calibration, _: render.as_markdown(calibration),
+    "json": lambda calibration, _: render.as_json(calibration),
+    "csv": lambda calibration, _: render.as_csv(calibration),
+}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_measuring_arguments(parser)
@@ -23,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--side", help="what to run against itself (default: the working tree, if there is one)")
     add("--runs", type=int, default=3, metavar="N", help="how many times (default: 3)")
     add_threshold(parser)
-    add("--format", choices=("terminal", "markdown", "json", "csv"), default="terminal")
+    add("--format", choices=_FORMATS, default="terminal")
     add("--output", type=Path, metavar="FILE", help="write to a file instead of standard output")
 
 
@@ -43,7 +52,7 @@ def main(args: argparse.Namespace) -> int:
         budget=plan.budget and plan.budget / args.runs,
     )
     calibration = calibrate(_repeat(plan, args.runs), side)
-    show(_render(calibration, args), args.output)
+    show(_FORMATS[args.format](calibration, width_for(args.output)), args.output)
     return INTERRUPTED if calibration.interrupted else 0
 
 
@@ -70,10 +79,3 @@ def _repeat(plan: Plan, runs: int) -> list[Report]:
             raise
         reports[-1] = replace(reports[-1], interrupted=True)
     return reports
-
-
-def _render(calibration: Calibration, args: argparse.Namespace) -> str:
-    if args.format == "terminal":
-        return render.as_terminal(calibration, width_for(args.output))
-    formats = {"markdown": render.as_markdown, "json": render.as_json, "csv": render.as_csv}
-    return formats[args.format](calibration)

@@ -3,12 +3,13 @@
 import argparse
 from pathlib import Path
 
-from benchduet.cli.flags import settings_from
-from benchduet.cli.output import add_output_arguments, check_output, deliver
+from benchduet.cli.flags import SettingFlags, typed
+from benchduet.cli.output import Output, add_output_arguments, check_output, deliver
 from benchduet.errors import BenchduetError
 from benchduet.formats.results import read_results
 from benchduet.judge.saved.classic import METRICS
 from benchduet.judge.saved.files import compare_results
+from benchduet.secrets import without_secrets
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,16 +49,17 @@ def main(args: argparse.Namespace) -> int:
     direction = _choice(args.higher_is_better, ("true", "false"), "--higher-is-better")
     if not args.head:
         raise BenchduetError("HEAD is empty. Name a result file or a folder.")
-    check_output(args)
+    options = typed(Output, args)
+    check_output(options)
     report = compare_results(
         read_results(Path(args.base)) if args.base else None,
         read_results(Path(args.head)),
-        settings_from(args),
-        classic=args.style == "classic",
+        typed(SettingFlags, args).settings(),
+        classic=options.style == "classic",
         metric=metric,
         higher_is_better=direction == "true" if direction else metric == "ops",
     )
-    return deliver(report, args)
+    return deliver(without_secrets(report), options)
 
 
 def metric_named(text: str) -> str:

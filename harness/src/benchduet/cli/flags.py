@@ -1,38 +1,58 @@
-"""Flags that several commands take, and the settings that they stand for."""
+"""Flags that several commands take, and the step from parsed flags to typed options."""
 
 import argparse
-import math
 import os
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
 from benchduet.config import Settings, load_settings
 from benchduet.errors import BenchduetError
 
-_SETTINGS = ("threshold", "title", "budget", "timeout", "benchmarks_from")
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+_Options = TypeVar("_Options", bound="DataclassInstance")
+
+
+def typed(kind: type[_Options], args: argparse.Namespace) -> _Options:
+    """The flags that are fields of `kind`. One that the command lacks keeps its default."""
+    return kind(**{it.name: getattr(args, it.name) for it in fields(kind) if it.name in args})
+
+
+@dataclass(frozen=True, kw_only=True)
+class SettingFlags:
+    """The flags that win over the setting of the same name."""
+
+    threshold: float | None = None
+    title: str | None = None
+    budget: str | None = None
+    timeout: str | None = None
+    benchmarks_from: str | None = None
+
+    def given(self) -> dict[str, object]:
+        return {name: it for name, it in asdict(self).items() if it not in (None, "")}
+
+    def settings(self) -> Settings:
+        return msgspec.structs.replace(load_settings(Path.cwd()), **self.given())
 
 
 def percent(text: str) -> float:
+    """It is checked as the setting is, so the two have one bound."""
     try:
-        if 0 <= (number := float(text.removesuffix("%"))) < math.inf:
-            return number
-    except ValueError:
-        pass
-    raise BenchduetError(f"--threshold: {text!r} is not a percentage of 0 or more. Write it as 5.")
+        return msgspec.convert({"threshold": float(text.removesuffix("%"))}, Settings).threshold
+    except (ValueError, msgspec.ValidationError) as error:
+        raise BenchduetError(
+            f"--threshold: {text!r} is not a percentage of 0 or more, up to a million. "
+            "Write it as 5."
+        ) from error
 
 
 def add_threshold(parser: argparse._ActionsContainer) -> None:
     meaning = "the smallest change worth reporting (default: 5)"
     parser.add_argument("--threshold", type=percent, metavar="PERCENT", help=meaning)
-
-
-def given_settings(args: argparse.Namespace) -> dict[str, object]:
-    return {name: it for name in _SETTINGS if (it := getattr(args, name, None)) not in (None, "")}
-
-
-def settings_from(args: argparse.Namespace) -> Settings:
-    return msgspec.structs.replace(load_settings(Path.cwd()), **given_settings(args))
 
 
 def check_writable(option: str, path: Path | None, *, make_folder: bool = True) -> None:

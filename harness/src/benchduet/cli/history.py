@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from benchduet.cli.flags import add_threshold, check_writable, settings_from
+from benchduet.cli.flags import SettingFlags, add_threshold, check_writable, typed
 from benchduet.cli.log import say, show, wants_colour
 from benchduet.config import Settings, find_settings, load_settings
 from benchduet.errors import BenchduetError
@@ -63,7 +63,7 @@ def main(args: argparse.Namespace) -> int:
         add_files(args.files, store, args.device, args.commit)
         return 0
     check_writable("--output", args.output)
-    settings = settings_from(args)
+    settings = typed(SettingFlags, args).settings()
     contents = _read(store, args.device)
     history = _analysis(contents, settings, args.text)
     if args.action == "dashboard":

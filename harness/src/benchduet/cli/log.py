@@ -1,4 +1,4 @@
-"""Prints users' text so that neither a terminal nor GitHub Actions takes it for a command."""
+"""Prints users' text without secrets, and so that no terminal or CI takes it for a command."""
 
 import os
 import re
@@ -10,9 +10,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from benchduet.errors import BenchduetError
+from benchduet.worker.masking import mask
 
 INTERRUPTED = 130
 _LOG_WIDTH = 120
+_CLEAR_LINE = "\r\x1b[K"
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -32,9 +34,22 @@ def commands_stopped(text: str) -> Iterator[None]:
         print(f"::{token}::", file=sys.stderr, flush=True)
 
 
+def _loggable(text: str) -> str:
+    """All that goes to standard error passes here. Secrets go first, while they are whole."""
+    return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", mask(text))
+
+
+def say_in_place(text: str) -> None:
+    """Replaces the terminal's current line."""
+    line = "".join(filter(str.isprintable, _loggable(text)))
+    width = shutil.get_terminal_size().columns - 1
+    with suppress(OSError):  # The terminal has hung up.
+        print(_CLEAR_LINE + line[:width], end="", file=sys.stderr, flush=True)
+
+
 def say(text: str) -> None:
     """Writes a line to standard error."""
-    text = _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
+    text = _loggable(text)
     # With the terminal gone or the disk full, there is still a run to finish and clean up after.
     with suppress(OSError), commands_stopped(text):
         print(text, file=sys.stderr, flush=True)

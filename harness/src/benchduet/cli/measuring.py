@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchduet.cli.flags import given_settings, settings_from
+from benchduet.cli.flags import SettingFlags, typed
 from benchduet.cli.progress import showing_progress
 from benchduet.config import parse_duration
 from benchduet.model import Report
@@ -36,7 +36,9 @@ def add_measuring_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def plan_from(args: argparse.Namespace) -> Plan:
-    settings = settings_from(args)
+    """The typed form of the flags above."""
+    flags = typed(SettingFlags, args)
+    settings = flags.settings()
     parse_duration(settings.timeout, "--timeout")
     scope = Scope(
         directory=Path.cwd(),
@@ -47,9 +49,7 @@ def plan_from(args: argparse.Namespace) -> Plan:
         python=args.python,
     )
     budget = parse_duration(settings.budget, "--budget") if settings.budget else None
-    return Plan(
-        scope=scope, settings=settings, flags=frozenset(given_settings(args)), budget=budget
-    )
+    return Plan(scope=scope, settings=settings, flags=frozenset(flags.given()), budget=budget)
 
 
 def run_in_view(plan: Plan) -> Report:

@@ -1,7 +1,8 @@
 """The flags that say what becomes of a report, and the printing and saving that they ask for."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from benchduet.cli.flags import add_threshold, check_writable
@@ -11,10 +12,77 @@ from benchduet.formats.report import encode_report, read_report, write_report
 from benchduet.judge.gate import all_worsened, compared_nothing, has_worsened, trips_gate
 from benchduet.judge.saved.classic import as_classic
 from benchduet.model import Report, Verdict
-from benchduet.render.text import counted
+from benchduet.render.console.spreadsheet import render_csv
+from benchduet.render.pages.speedscope import render_speedscope
+from benchduet.render.text import counted, defuse_json
 
-FORMATS = ("terminal", "markdown", "json", "csv", "html", "speedscope")
-_WITHOUT_TEMPLATE = {"format": "terminal", "template": None, "output": None}
+
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    format: str = "terminal"
+    output: Path | None = None
+    save: Path | None = None
+    style: str | None = None
+    template: Path | None = None
+    columns: Sequence[str] | None = None
+    fail_on_regression: bool = False
+
+
+# Each imports its own renderer, since rich and Jinja are slow to load and few commands need both.
+def _terminal(report: Report, options: Output) -> str:
+    from benchduet.render.console.terminal import render_terminal
+
+    if options.template:
+        return _markdown(report, options)
+    return render_terminal(
+        report,
+        width=width_for(options.output),
+        colour=wants_colour(options.output),
+        style=options.style or "default",
+        columns=options.columns,
+    )
+
+
+def _markdown(report: Report, options: Output) -> str:
+    from benchduet.render.comment.markdown import render_markdown
+
+    style = options.style or "default"
+    return render_markdown(report, style=style, template=options.template, columns=options.columns)
+
+
+def _html(report: Report, options: Output) -> str:
+    from benchduet.render.pages.page import render_html
+
+    return render_html(report, template=options.template)
+
+
+def _check_markdown(template: Path) -> None:
+    from benchduet.render.comment.markdown import check_markdown_template
+
+    check_markdown_template(template)
+
+
+def _check_html(template: Path) -> None:
+    from benchduet.render.pages.page import check_html_template
+
+    check_html_template(template)
+
+
+@dataclass(frozen=True)
+class _Format:
+    render: Callable[[Report, Output], str]
+    check_template: Callable[[Path], None] | None = None
+    """`None` where it takes no template."""
+
+
+FORMATS = {
+    "terminal": _Format(_terminal, _check_markdown),
+    "markdown": _Format(_markdown, _check_markdown),
+    "json": _Format(lambda report, _: defuse_json(encode_report(report))),
+    "csv": _Format(lambda report, _: render_csv(report)),
+    "html": _Format(_html, _check_html),
+    "speedscope": _Format(lambda report, _: render_speedscope(report.benchmarks)),
+}
 
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,23 +111,21 @@ def add_look_arguments(parser: argparse._ActionsContainer) -> None:
     )
 
 
-def check_output(args: argparse.Namespace) -> None:
+def check_output(options: Output) -> None:
     """Finds now the mistakes that would otherwise show only after a long run."""
-    check_writable("--save", args.save)
-    check_writable("--output", args.output)
-    same = args.save and args.output and args.save.resolve() == args.output.resolve()
-    if same and args.format != "json":
-        raise BenchduetError(f"--save and --output both name {args.save}. Give each its own file.")
-    if args.template:
-        if args.format in ("json", "csv", "speedscope"):
+    check_writable("--save", options.save)
+    check_writable("--output", options.output)
+    same = options.save and options.output and options.save.resolve() == options.output.resolve()
+    if same and options.format != "json":
+        raise BenchduetError(
+            f"--save and --output both name {options.save}. Give each its own file."
+        )
+    if options.template:
+        if not (check := FORMATS[options.format].check_template):
             raise BenchduetError(
-                f"--template cannot change --format {args.format}. Use it with markdown or html."
+                f"--template cannot change --format {options.format}. Use it with markdown or html."
             )
-        from benchduet.render.comment.markdown import check_markdown_template
-        from benchduet.render.pages.page import check_html_template
-
-        check = check_html_template if args.format == "html" else check_markdown_template
-        check(Path(args.template))
+        check(options.template)
 
 
 def load_reports(paths: Sequence[Path]) -> Report:
@@ -73,20 +139,19 @@ def style_of(report: Report, asked: str | None) -> str:
     return asked or ("classic" if report.method == "classic" else "default")
 
 
-def deliver(report: Report, args: argparse.Namespace) -> int:
+def deliver(report: Report, options: Output) -> int:
     """Saves and shows the report, and gives the exit code. A failed save still shows it."""
-    args.style = args.style or "default"
-    if args.style == "classic":
+    if options.style == "classic":
         report = as_classic(report)
     try:
-        if args.save:
-            write_report(report, Path(args.save))
+        if options.save:
+            write_report(report, options.save)
     finally:
-        _show(report, args)
+        _show(report, options)
     if report.interrupted:
         say("benchduet: The run was interrupted, so its report is partial.")
         return INTERRUPTED
-    if args.fail_on_regression and trips_gate(report):
+    if options.fail_on_regression and trips_gate(report):
         say(f"benchduet: --fail-on-regression: {_offences(report)}.")
         return 1
     return 0
@@ -102,39 +167,11 @@ def _offences(report: Report) -> str:
     return " and ".join(found) or "the benchmarks could not be run"
 
 
-def _render(report: Report, args: argparse.Namespace) -> str:
-    template = args.template
-    if args.format == "json":
-        # The same document, in a spelling that GitHub Actions does not take for a command.
-        return encode_report(report).replace("##[", "##\\u005b")
-    if args.format == "csv":
-        from benchduet.render.console.spreadsheet import render_csv
-
-        return render_csv(report)
-    if args.format == "speedscope":
-        from benchduet.render.pages.speedscope import render_speedscope
-
-        return render_speedscope(report.benchmarks)
-    if args.format == "html":
-        from benchduet.render.pages.page import render_html
-
-        return render_html(report, template=template)
-    columns = getattr(args, "columns", None)
-    if args.format == "markdown" or template:
-        from benchduet.render.comment.markdown import render_markdown
-
-        return render_markdown(report, style=args.style, template=template, columns=columns)
-    from benchduet.render.console.terminal import render_terminal
-
-    width, colour = width_for(args.output), wants_colour(args.output)
-    return render_terminal(report, width=width, colour=colour, style=args.style, columns=columns)
-
-
-def _show(report: Report, args: argparse.Namespace) -> None:
+def _show(report: Report, options: Output) -> None:
     try:
-        text = _render(report, args)
+        text = FORMATS[options.format].render(report, options)
     except BenchduetError:
-        if args.template:  # A slip in a template must not cost the run.
-            show(_render(report, argparse.Namespace(**vars(args) | _WITHOUT_TEMPLATE)))
+        if options.template:  # A slip in a template must not cost the run.
+            show(_terminal(report, Output(style=options.style, columns=options.columns)))
         raise
-    show(text, args.output)
+    show(text, options.output)

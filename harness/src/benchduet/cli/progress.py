@@ -1,18 +1,16 @@
 """Shows a run's progress: one changing line on a terminal, plain lines in a log."""
 
 import os
-import shutil
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-from benchduet.cli.log import say
+from benchduet.cli.log import say, say_in_place
 from benchduet.sides.progress import Progress
 
 _LOG_EVERY = 15
 _BAR = 16
-_CLEAR = "\r\x1b[K"
 
 
 def _estimate(left: float | None) -> str:
@@ -38,9 +36,7 @@ class _Terminal(Progress):
     """It draws only between benchmarks: an animation would take the CPU during slices."""
 
     def step(self, text: str) -> None:
-        shown = "".join(filter(str.isprintable, text))[: shutil.get_terminal_size().columns - 1]
-        with suppress(OSError):  # The terminal has hung up.
-            print(_CLEAR + shown, end="", file=sys.stderr, flush=True)
+        say_in_place(text)
 
     def measuring(self, name: str, *, pair: int, done: int, total: int, left: float | None) -> None:
         bar = ("#" * (_BAR * done // total)).ljust(_BAR, "-")

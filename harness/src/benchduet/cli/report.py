@@ -1,11 +1,20 @@
 """`benchduet report`: shows saved reports again."""
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from benchduet.cli.flags import SettingFlags, typed
 from benchduet.cli.log import show
-from benchduet.cli.output import add_output_arguments, check_output, deliver, load_reports, style_of
+from benchduet.cli.output import (
+    Output,
+    add_output_arguments,
+    check_output,
+    deliver,
+    load_reports,
+    style_of,
+)
 from benchduet.errors import BenchduetError
 from benchduet.formats.report import read_report
 from benchduet.judge.gate import trips_gate
@@ -26,42 +35,47 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def reports_to_combine(args: argparse.Namespace) -> list[Report]:
-    if args.template or args.style == "classic":
+    return combinable(args.reports, typed(Output, args))
+
+
+def combinable(paths: Sequence[Path], options: Output) -> list[Report]:
+    if options.template or options.style == "classic":
         raise BenchduetError(
             "--template and --style classic are for one report. Leave them or --combine out."
         )
-    reports = merge_each(map(read_report, args.reports))
+    reports = merge_each(map(read_report, paths))
     heads = {it.pull_request_head or (it.head and it.head.commit) for it in reports}
     if len(heads - {None}) > 1:
         raise BenchduetError("--combine: the reports are of different commits. Measure one commit.")
     return reports
 
 
-def _show_combined(args: argparse.Namespace) -> int:
+def _show_combined(paths: Sequence[Path], flags: SettingFlags, options: Output) -> int:
     from benchduet.render.comment.combined import COMBINED_TITLE, render_combined
     from benchduet.render.comment.markdown import Addresses
 
-    if args.format != "markdown" or args.save or args.threshold is not None:
+    if options.format != "markdown" or options.save or flags.threshold is not None:
         raise BenchduetError(
             "--combine makes only a comment. Give --format markdown, and no --save or --threshold."
         )
-    reports = reports_to_combine(args)
+    reports = combinable(paths, options)
     parts = [(report, Addresses()) for report in reports]
-    show(render_combined(parts, args.title or COMBINED_TITLE), args.output)
-    return int(args.fail_on_regression and any(map(trips_gate, reports)))
+    show(render_combined(parts, flags.title or COMBINED_TITLE), options.output)
+    return int(options.fail_on_regression and any(map(trips_gate, reports)))
 
 
 def main(args: argparse.Namespace) -> int:
-    check_output(args)
+    flags, options = typed(SettingFlags, args), typed(Output, args)
+    check_output(options)
     if args.combine:
-        return _show_combined(args)
+        return _show_combined(args.reports, flags, options)
     report = load_reports(args.reports)
-    args.style = style_of(report, args.style)
-    if args.title:
-        report = replace(report, title=args.title)
-    if args.threshold not in (None, report.threshold):
-        report = _with_threshold(report, args.threshold, args.style)
-    return deliver(report, args)
+    style = style_of(report, options.style)
+    if flags.title:
+        report = replace(report, title=flags.title)
+    if flags.threshold is not None and flags.threshold != report.threshold:
+        report = _with_threshold(report, flags.threshold, style)
+    return deliver(report, replace(options, style=style))
 
 
 def _with_threshold(report: Report, threshold: float, style: str) -> Report:

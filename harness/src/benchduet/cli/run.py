@@ -7,8 +7,9 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from benchduet.cli.flags import typed
 from benchduet.cli.measuring import add_measuring_arguments, plan_from, run_in_view
-from benchduet.cli.output import add_output_arguments, check_output, deliver
+from benchduet.cli.output import Output, add_output_arguments, check_output, deliver
 from benchduet.errors import SideError
 
 
@@ -49,7 +50,8 @@ def _pull_request_head() -> str | None:
 
 
 def main(args: argparse.Namespace) -> int:
-    check_output(args)
+    options = typed(Output, args)
+    check_output(options)
     pull_request_head = _pull_request_head()
     on_pull_request = os.environ.get("GITHUB_EVENT_NAME", "").startswith("pull_request")
     whose = args.settings_from or ("base" if on_pull_request or pull_request_head else "head")
@@ -60,16 +62,15 @@ def main(args: argparse.Namespace) -> int:
         shard=args.shard,
         affected=args.affected,
         store=args.store and args.store.absolute(),
-        save=args.save,
+        save=options.save,
         gates_from_base=whose == "base",
         pull_request_head=pull_request_head,
     )
     report = run_in_view(plan)
     if report.error:
         # Files get the report, for a workflow to post; the terminal gets the one message.
-        if args.format == "terminal" and not args.output:
-            args.output = Path(os.devnull)
-        args.fail_on_regression = False
-        deliver(report, args)
+        if options.format == "terminal" and not options.output:
+            options = replace(options, output=Path(os.devnull))
+        deliver(report, replace(options, fail_on_regression=False))
         raise SideError(report.error)
-    return deliver(report, args)
+    return deliver(report, options)
