@@ -2,8 +2,6 @@
 
 import pytest
 
-from benchduet.worker.instruments import clock, preemption
-from benchduet.worker.workload import Workload
 from workloads import notes, timed, verdicts, work
 
 SUITE = """
@@ -101,16 +99,3 @@ def test_numbers_in_extra_info_are_judged_by_their_settings(project, tmp_path):
     assert (row["verdict"], report["status"]) == ("unchanged", "warning")
     assert "`lost` was not judged: the head does not report it" in notes(report, "test_cache")
     assert "No benchmark reports the metric `misspelt`" in " ".join(report["notices"])
-
-
-@pytest.mark.parametrize(("first_wall", "expected"), [(1, 10), (10, 1)])
-def test_a_suites_own_figure_loses_a_stall_only_if_it_follows_the_wall_clock(
-    monkeypatch, first_wall, expected
-):
-    readings = iter([0, 0, first_wall, 0, 0, 10])
-    monkeypatch.setattr(clock, "perf_counter", lambda: next(readings))
-    monkeypatch.setattr(preemption, "CAN_TELL", True)
-    monkeypatch.setattr(preemption, "computed_since", lambda mark: 1)
-    timing = clock.Clock(Workload.timing_itself(lambda calls: 10))
-    timing.run(1, pinned=True)
-    assert timing.run(1, pinned=True) == expected

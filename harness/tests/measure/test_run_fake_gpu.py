@@ -15,7 +15,7 @@ SUITE = """
         def work():
             # Untimed calls, such as the warm-up, may overlap.
             callers = [frame.name for frame in traceback.extract_stack(limit=4)]
-            if callers[:2] == ["serve", "run"]:
+            if callers[:2] == ["_time", "run"]:
                 torch.cuda.note("timed")
             lib.work()
         torch.cuda.allocate(0)

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 from benchduet.notes import Note, NoteCode
 
+# A first call does all the work if it takes this many times a later one, and that one is as
+# quick as a look-up in a cache; or else if it takes ten times more again.
 _ALL_THE_WORK = 100
 _CACHE_HIT = 20e-6
-_FAR = 1.8
-_LEAST = 0.001
-_DEAR = 0.02
+_FAR = 1.8  # First calls are timed once a pair, so only this ratio between the sides counts.
+_LEAST = 0.001  # A first call of fewer seconds shows only cold caches.
+_DEAR = 0.02  # The seconds by which the head's first call must be longer to be worth a note.
 PAIRS_TO_CONFIRM = 2
 
 

@@ -1,4 +1,4 @@
-"""What timing needs from a CUDA card. Nothing here imports torch or starts CUDA."""
+"""What timing needs from a CUDA GPU. Nothing here imports torch or starts CUDA."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def in_use() -> bool:
 
 
 def devices() -> list[int]:
-    """The cards that this process works on. Touching another would take memory on it."""
+    """The GPUs that this process works on. Touching another would take memory on it."""
     if not in_use():
         return []
     torch = sys.modules["torch"]
@@ -61,18 +61,18 @@ def _mark_step() -> None:
 
 
 def release() -> None:
-    """Gives cached memory back to the card, which the other side needs too.
+    """Gives cached memory back to the GPU, which the other side needs too.
 
-    It raises if a kernel has failed, after which this process can never use the card again.
+    It raises if a kernel has failed, after which this process can never use the GPU again.
     """
     if in_use():
-        synchronise()  # With nothing to free, `empty_cache` would not ask the card.
+        synchronise()  # With nothing to free, `empty_cache` would not ask the GPU.
         gc.collect()
         sys.modules["torch"].cuda.empty_cache()
 
 
 def ran_backward(executed: list[CodeType]) -> bool:
-    """On a card, autograd runs hooks and custom gradients on native threads of its own."""
+    """On a GPU, autograd runs hooks and custom gradients on native threads of its own."""
     if not in_use():
         return False
     autograd = sys.modules["torch"].autograd

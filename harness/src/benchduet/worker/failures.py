@@ -7,6 +7,7 @@ import traceback
 from typing import Any
 
 from . import cuda
+from .masking import mask
 from .messages import Done
 
 _LONGEST_MESSAGE = 300
@@ -14,9 +15,9 @@ _LONGEST_MESSAGE = 300
 _TAKEN = re.compile(r"in use|\block", re.IGNORECASE)
 
 
-def _quotable(text: str) -> str:
-    """One short line that can stand between backticks."""
-    return text.strip().partition("\n")[0][:_LONGEST_MESSAGE].replace("`", "'")
+def quotable(text: str) -> str:
+    """One short line that can stand between backticks, with no secret in it."""
+    return mask(text).strip().partition("\n")[0][:_LONGEST_MESSAGE].replace("`", "'")
 
 
 def last_line(error: BaseException) -> str:
@@ -24,14 +25,14 @@ def last_line(error: BaseException) -> str:
     if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
         error = error.__cause__ or error.__context__ or error
     lines = traceback.format_exception_only(type(error), error)
-    return _quotable(next((line for line in lines if not line.startswith(" ")), lines[-1]))
+    return quotable(next((line for line in lines if not line.startswith(" ")), lines[-1]))
 
 
 def skip_reason(report: Any) -> str:
     if hasattr(report, "wasxfail"):
-        return _quotable(f"expected to fail {report.wasxfail}")
+        return quotable(f"expected to fail {report.wasxfail}")
     reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longrepr
-    return _quotable(str(reason).removeprefix("Skipped: "))
+    return quotable(str(reason).removeprefix("Skipped: "))
 
 
 def failure(error: BaseException) -> Done:

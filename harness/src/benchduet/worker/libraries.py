@@ -1,4 +1,4 @@
-"""Notes which libraries a worker imports, in order, so that a parent can import them for it."""
+"""Notes which libraries a worker imports, in order, for the fork server to import."""
 
 from __future__ import annotations
 

@@ -1,8 +1,11 @@
-"""All that passes between the runner and a worker. Each order gets one reply, a line of JSON."""
+"""What passes between the runner and a worker. Each request gets one reply, a line of JSON."""
 
 from __future__ import annotations
 
 import json
+import os
+import signal
+import socket
 from dataclasses import dataclass, field
 from typing import Any, Literal, Union
 
@@ -46,9 +49,12 @@ class Begin:
     index: int
     following: int | None
     exact: bool
+    """Run just the rounds that `benchmark.pedantic` states."""
     explain: bool
+    """A profile will be asked for, so watch what compiles."""
     gc_unfrozen: bool = False
     catching: bool = False
+    """Its target is expected to raise."""
     resetting: bool | None = False
     """Make its input afresh before each call. `None` to find out whether that matters."""
 
@@ -82,7 +88,7 @@ class Finish:
 
 
 @dataclass(frozen=True)
-class BeParent:
+class ServeForks:
     """In place of `Launch`. It gets no reply."""
 
 
@@ -97,7 +103,7 @@ class Preload:
 @dataclass(frozen=True)
 class Preloaded:
     unfit: str | None = None
-    """A library that failed, started a thread or imported what is barred, which spoils it all."""
+    """A library that failed, started a thread or imported what is barred. It taints the server."""
 
 
 @dataclass(frozen=True)
@@ -196,6 +202,7 @@ class Ready:
     warmup_rounds: int = 0
     uses_up_input: bool = False
     resets: bool = False
+    """Each round has a set-up."""
     stated_rounds: int | None = None
     own_clock: bool = False
     """The suite says how long its calls take."""
@@ -214,10 +221,11 @@ class Slice:
     cpu_elsewhere: float = 0
     """In other threads, and in children that have ended."""
     cpu_out_of_turn: float = 0
+    """What those used between the last slice and this one."""
     computed: bool = False
     """It never waited, so `seconds` is its own processor time."""
     collections: int = 0
-    """Of all the garbage collector's generations."""
+    """How many full ones the garbage collector ran."""
 
 
 @dataclass(frozen=True)
@@ -247,7 +255,7 @@ class Gpu:
 
 @dataclass(frozen=True)
 class Done:
-    """The benchmark is over. It may answer any order."""
+    """The benchmark is over. It may answer any request."""
 
     outcome: Literal["passed", "failed", "skipped"] = "passed"
     message: str = ""
@@ -269,9 +277,9 @@ class Done:
     loaded: Loaded = Loaded()
 
 
-_ToParent = Union[BeParent, Preload, Fork, Reap]
+_ToForkServer = Union[ServeForks, Preload, Fork, Reap]
 Request = Union[
-    Launch, Begin, TimeRounds, ReadInstruments, TakeProfile, CountClockReads, Finish, _ToParent
+    Launch, Begin, TimeRounds, ReadInstruments, TakeProfile, CountClockReads, Finish, _ToForkServer
 ]
 Reply = Union[Importing, Listing, Ready, Slice, Observed, Done, Preloaded, Forked]
 
@@ -285,8 +293,45 @@ def encode(message: Request | Reply) -> bytes:
     return json.dumps([type(message).__name__, message], default=plain).encode() + b"\n"
 
 
-def decode_flat(line: bytes) -> Request:
-    """No order holds another record."""
+def _decode_request(line: bytes) -> Request:
+    """No request holds another record."""
     name, fields = json.loads(line)
-    order: Request = globals()[name](**fields)
-    return order
+    request: Request = globals()[name](**fields)
+    return request
+
+
+class Channel:
+    """The worker's end of its private socket. Benchmarks own standard output, so it is no use."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._open(descriptor)
+
+    def _open(self, descriptor: int) -> None:
+        os.set_inheritable(descriptor, False)
+        self._socket = socket.socket(fileno=descriptor)
+        self._owner = os.getpid()
+        self._buffer = b""
+        self._descriptors: list[int] = []
+
+    def switch_to(self, descriptor: int) -> None:
+        self._socket.close()
+        self._open(descriptor)
+
+    def send(self, reply: Reply) -> None:
+        if os.getpid() != self._owner:  # A benchmark's forked child fell back into pytest.
+            os._exit(0)
+        self._socket.sendall(encode(reply))
+
+    def receive(self) -> Request:
+        while b"\n" not in self._buffer:
+            data, descriptors, _, _ = socket.recv_fds(self._socket, 1 << 14, 1)
+            if not data:  # The runner was killed; take our children with us.
+                os.killpg(0, signal.SIGKILL)
+            self._buffer += data
+            self._descriptors += descriptors
+        line, _, self._buffer = self._buffer.partition(b"\n")
+        return _decode_request(line)
+
+    def receive_descriptor(self) -> int:
+        """The one that came with the last request."""
+        return self._descriptors.pop()

@@ -11,11 +11,12 @@ from typing import Any
 from .instruments.clock import Clock
 from .workload import Reset
 
-_TRIES = 3
+_TRIES = 3  # So many more times a first call must differ from the second, to rule out a stall.
 # Beside a call this long, resetting each time costs less than finding out whether to.
 _SLOW = 0.1
 # Any call is slower on cold caches. Each is a ratio, and the seconds from which it counts.
 _UNLIKE = ((1.3, 200e-6), (5, 50e-6))
+# Larger arguments are not copied, and so not put back.
 _MOST_ITEMS = 10**6
 _MOST_BYTES = 64 << 20
 
@@ -35,8 +36,8 @@ def needs_reset(reset: Reset, clock: Clock, first: float) -> bool:
         for attempt in range(_TRIES + 1):
             if attempt:
                 reset.undo()
-                first = clock.run(1, pinned=True)
-            if not _unlike(first, clock.run(1, pinned=True)):
+                first = clock.run(1, cpu_time=True)
+            if not _unlike(first, clock.run(1, cpu_time=True)):
                 return False
     except Exception:
         reset.undo()

@@ -11,7 +11,7 @@ import reprlib
 import sys
 import threading
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,24 +19,27 @@ from typing import Any
 import pytest
 
 from . import cuda
-from .channel import Channel
-from .failures import failure, last_line, skip_reason
+from .benchmark_loop import BenchmarkLoop
+from .failures import failure, last_line, quotable, skip_reason
 from .kinds import KINDS
-from .kinds.kind import Host, Kind
-from .kinds.scripted import Script, add_scripts
+from .kinds.kind import Host, Kind, Script, add_scripts
 from .libraries import Libraries
-from .messages import Begin, Done, Importing, Item, Launch, Listing, Loaded, Metric, Trace
+from .masking import mask, masker
+from .messages import Begin, Channel, Done, Importing, Item, Launch, Listing, Loaded, Metric, Trace
 from .origins import Imports
 from .recording.recorder import Recorder
-from .serving import BenchmarkLoop
 from .workload import Labels, Workload
 
+# Parameters are compared by a digest of this much of their text.
 _BRIEF = reprlib.Repr()
 vars(_BRIEF).update(dict.fromkeys(("maxlist", "maxtuple", "maxdict", "maxset"), 30))
 _BRIEF.maxstring = _BRIEF.maxother = 300
 _BRIEF.maxlevel = 3
-_MANY_MODULES = 50
+_MANY_MODULES = 50  # So many new imports are worth freezing too.
 _WHILE_IMPORTING = 10**7  # Imports make little garbage, and looking for it slows every start.
+# Threads that a benchmark left are at work if, in so many seconds, they use so many.
+_WATCH_THREADS = 0.05
+_BUSY_THREADS = 0.002
 
 
 def _plain(value: Any) -> Any:
@@ -49,7 +52,15 @@ def _as_json(extra_info: Any) -> Any:
         text = json.dumps(extra_info, default=_plain, skipkeys=True)
     except (ValueError, RecursionError):
         return {}
-    return json.loads(text, parse_constant=str)
+    return _masked(json.loads(text, parse_constant=str), masker())
+
+
+def _masked(value: Any, masked: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {masked(key): _masked(each, masked) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_masked(each, masked) for each in value]
+    return masked(value) if isinstance(value, str) else value
 
 
 def _parameters(item: pytest.Item) -> str:
@@ -64,8 +75,8 @@ def _threads_keep_working(before: int) -> bool:
     if threading.active_count() <= before:
         return False
     used = time.process_time()
-    time.sleep(0.05)
-    return time.process_time() - used > 0.002
+    time.sleep(_WATCH_THREADS)
+    return time.process_time() - used > _BUSY_THREADS
 
 
 class Session:
@@ -88,7 +99,7 @@ class Session:
         self._outcome = Done()
         self._labels: Labels | None = None
         self._value: Metric | None = None
-        self._serving: BenchmarkLoop | None = None
+        self._loop: BenchmarkLoop | None = None
         self._catching = False
         self._raised: str | None = None
         self._previous: pytest.Item | None = None
@@ -163,7 +174,7 @@ class Session:
         if report.skipped:
             self._outcome = Done("skipped", skip_reason(report))
         elif call.excinfo is None:  # A strict xfail that passed.
-            self._outcome = Done("failed", str(report.longrepr))
+            self._outcome = Done("failed", quotable(str(report.longrepr)))
         else:
             self._outcome = failure(call.excinfo.value)
 
@@ -177,21 +188,33 @@ class Session:
         self._collect_garbage()
         if gc.get_threshold()[0] == _WHILE_IMPORTING:
             gc.set_threshold(self._gc_threshold)
-        listed = [
-            Item(it.nodeid, it.name, self._name(it.path), _parameters(it), vars(it).get("timeout"))
-            for it in items
-        ]
+        listed = self._listed(items)
         own = [*self._modules, *(self._name(f) for f in files if f.name == "conftest.py")]
         loaded = self._loaded()
         self._channel.send(Listing(listed, own, self._broken, self._skipped, trace, loaded))
-        while isinstance(order := self._channel.receive(), Begin):
-            following = None if order.following is None else items[order.following]
-            self._channel.send(self._run(items[order.index], following, order))
+        while isinstance(request := self._channel.receive(), Begin):
+            following = None if request.following is None else items[request.following]
+            self._channel.send(self._run(items[request.index], following, request))
         return True
 
-    def _run(self, item: pytest.Item, following: pytest.Item | None, order: Begin) -> Done:
-        self._outcome, self._catching, self._raised = Done(), order.catching, None
-        if order.gc_unfrozen:
+    def _listed(self, items: list[pytest.Item]) -> list[Item]:
+        masked = masker()
+        return [
+            Item(
+                id=masked(it.nodeid),
+                name=masked(it.name),
+                file=self._name(it.path),
+                parameters=_parameters(it),
+                timeout=vars(it).get("timeout"),
+            )
+            for it in items
+        ]
+
+    def _run(self, item: pytest.Item, following: pytest.Item | None, request: Begin) -> Done:
+        self._outcome = Done()
+        self._catching = request.catching
+        self._raised = None
+        if request.gc_unfrozen:
             gc.unfreeze()
             self._frozen_modules = 1
         if self._previous and self._expected not in (None, item):
@@ -200,20 +223,23 @@ class Session:
                 item.session._setupstate.teardown_exact(item)
         self._previous, self._expected = item, following
         threads = threading.active_count()
-        self._serving = BenchmarkLoop(self._channel, self._root, self._recorder, order)
+        self._loop = BenchmarkLoop(self._channel, self._root, self._recorder, request)
         if self._recorder:
             self._recorder.start()
         try:
             item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
         except (KeyboardInterrupt, pytest.exit.Exception) as error:
             self._outcome = replace(failure(error), tainted=True)
-        trace, labels, value, gpu = self._take(), self._labels, self._value, None
-        self._serving = self._labels = self._value = None
+        trace = self._take()
+        labels = self._labels
+        value = self._value
+        gpu = None
+        self._loop = self._labels = self._value = None
         self._collect_garbage()
         try:
             cuda.release()
             gpu = cuda.describe()
-        except Exception as error:  # A device assert spoils CUDA for the rest of the process.
+        except Exception as error:  # A device assert ruins CUDA for the rest of the process.
             known = self._outcome if self._outcome.outcome == "failed" else failure(error)
             self._outcome = replace(known, tainted=True)
         return replace(
@@ -221,7 +247,7 @@ class Session:
             raised=self._raised,
             used=bool(labels or value),
             value=value,
-            group=str(labels.group) if labels and labels.group is not None else None,
+            group=mask(str(labels.group)) if labels and labels.group is not None else None,
             extra_info=_as_json(labels.extra_info) if labels else {},
             tainted=self._outcome.tainted or _threads_keep_working(threads),
             trace=trace,
@@ -234,11 +260,11 @@ class Session:
         return replace(self._imports.news(), imports=libraries.news(), absent=libraries.absent())
 
     def _measure(self, workload: Workload) -> list[float]:
-        assert self._serving
+        assert self._loop
         self._labels = workload.labels
         with workload.catching() if self._catching else contextlib.nullcontext():
             try:
-                return self._serving.serve(workload)
+                return self._loop.serve(workload)
             except Exception as error:
                 self._raised = last_line(error)
                 raise

@@ -1,4 +1,4 @@
-"""Starts a worker, or a parent of workers: `python -m <copy of this package>.start SOCKET`."""
+"""Starts a worker, or a fork server: `python -m <copy of this package>.start SOCKET`."""
 
 from __future__ import annotations
 
@@ -9,13 +9,12 @@ import faulthandler
 import os
 import signal
 import sys
-import tempfile  # noqa: F401  # `parent.py` resets it.
+import tempfile  # noqa: F401  # `fork_server.py` resets it.
 import traceback
 
-from .channel import Channel
+from .fork_server import serve_forks
 from .libraries import Libraries
-from .messages import Launch
-from .parent import serve_forks
+from .messages import Channel, Launch
 from .profiling.sampler_wait import await_sampler
 from .recording.recorder import Recorder
 from .recording.untraced import UntracedWork
@@ -58,7 +57,7 @@ def _main() -> int:
         recorder.trace_children(job.follow)
     if recorder:
         recorder.start()
-    # The parent imported the plug-ins, so pytest is too late to rewrite their assertions.
+    # The fork server imported the plug-ins, so pytest is too late to rewrite their assertions.
     quiet = ["-W", "ignore::pytest.PytestAssertRewriteWarning"] if forked else []
     session = Session(job, channel, recorder, libraries)
     return int(pytest.main([*quiet, *job.arguments], [PlainOptions(job.tests), session]))

@@ -76,10 +76,28 @@ class Workload:
             if isinstance(value, (Iterator, list, dict, set, deque, bytearray))
         ]
 
+    def await_calls(self) -> None:
+        """Times what a coroutine does, not only the making of it. All calls share one loop."""
+        import asyncio
+
+        target = self.target
+        self.loop = loop = asyncio.new_event_loop()
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            outer = asyncio._get_running_loop()
+            asyncio._set_running_loop(None)  # An async test's own loop stands still meanwhile.
+            try:
+                return loop.run_until_complete(target(*args, **kwargs))
+            finally:
+                asyncio._set_running_loop(outer)
+
+        self.target = call
+
     @contextmanager
     def catching(self) -> Iterator[None]:
         """For a target that is meant to raise: its error is held back until the end."""
-        target, caught = self.target, list[Exception]()
+        target = self.target
+        caught: list[Exception] = []
 
         def call(*args: Any, **kwargs: Any) -> Any:
             try:

@@ -1,4 +1,4 @@
-"""Starts workers as forks of a parent that holds the libraries which both sides import alike."""
+"""Starts workers as forks of a server that holds the libraries which both sides import alike."""
 
 import select
 import signal
@@ -9,12 +9,12 @@ from pathlib import Path
 
 from benchduet.measure.workers.remote import Process, Spawn, Worker, await_replies
 from benchduet.sides.budget import Budget
-from benchduet.worker.messages import BeParent, Fork, Forked, Import, Preload, Preloaded, Reap
+from benchduet.worker.messages import Fork, Forked, Import, Preload, Preloaded, Reap, ServeForks
 
 # They patch other libraries as those are imported, so the order of imports matters.
 _PATCHERS = {"gevent", "eventlet", "ddtrace"}
-_MOST_UNFIT = 4
-_PATIENCE = 300
+_MOST_UNFIT = 4  # Each unfit library costs a restart, and with more, forking saves nothing.
+_PATIENCE = 300  # The seconds that the server gets for a request.
 
 
 def shared_imports(
@@ -50,16 +50,16 @@ class ForkServer:
         self.usable &= not any(_PATCHERS & side.keys() for side in self._imports.values())
         if not self.usable or (self._worker and self._worker.busy):
             return
-        order = shared_imports(self._imports["base"], self._imports["head"], self._unfit)
-        if not set(self._sent.names).isdisjoint(order.barred):
+        request = shared_imports(self._imports["base"], self._imports["head"], self._unfit)
+        if not set(self._sent.names).isdisjoint(request.barred):
             self.stop()
         if self._worker is None:
             self._worker, self._sent = Worker(self._spawn, self._log), Preload([], {}, [])
-            self._worker.ask(BeParent())
-        if order != self._sent:
-            self._sent = order
+            self._worker.ask(ServeForks())
+        if request != self._sent:
+            self._sent = request
             self._worker.allow(_PATIENCE)
-            self._worker.ask(order)
+            self._worker.ask(request)
 
     def ready(self, budget: Budget) -> bool:
         """Waits until it has imported all that is known. None of its children may be alive."""
@@ -102,14 +102,14 @@ class ForkServer:
 
         return spawn
 
-    def call(self, order: Fork | Reap, passing: socket.socket | None = None) -> Forked | None:
+    def call(self, request: Fork | Reap, passing: socket.socket | None = None) -> Forked | None:
         with self._lock:
             if not self._worker:
                 return None
             self._has_forked = True
-            await_replies([self._worker], Budget(None))  # Ctrl-C may have left an order open.
+            await_replies([self._worker], Budget(None))  # Ctrl-C may have left a request open.
             self._worker.allow(_PATIENCE)
-            self._worker.ask(order, passing)
+            self._worker.ask(request, passing)
             await_replies([self._worker], Budget(None))
             return self._worker.reply if isinstance(self._worker.reply, Forked) else None
 
@@ -120,15 +120,16 @@ class ForkServer:
 
 
 class _Child:
-    """Only its parent can learn how it ended."""
+    """Only the fork server can learn how it ended."""
 
-    def __init__(self, parent: ForkServer, pid: int) -> None:
-        self._parent, self.pid = parent, pid
+    def __init__(self, server: ForkServer, pid: int) -> None:
+        self._server = server
+        self.pid = pid
         self._code: int | None = None
 
     def poll(self, wait: bool = False) -> int | None:
         if self._code is None:
-            reaped = self._parent.call(Reap(self.pid, wait))
+            reaped = self._server.call(Reap(self.pid, wait))
             self._code = reaped.code if reaped else -signal.SIGKILL
         return self._code
 

@@ -24,7 +24,7 @@ _REPLIES = {kind.__name__: kind for kind in get_args(Reply)}
 _T = TypeVar("_T")
 # A forked child keeps the socket open, so a worker's death has to be looked for.
 _LOOK_EVERY = 0.2
-_LOG_TAIL = 20_000
+_LOG_TAIL = 20_000  # The bytes of a dead worker's output that are searched for the cause.
 
 
 class Ended(Exception):
@@ -66,7 +66,7 @@ def decode_reply(line: bytes) -> Any:
 
 
 class Worker:
-    """Every order gets one reply. A worker that dies or hangs replies `Done`, as a failure."""
+    """Every request gets one reply. A worker that dies or hangs replies `Done`, as a failure."""
 
     def __init__(self, spawn: Spawn, log: Path) -> None:
         self._socket, theirs = socket.socketpair()
@@ -77,6 +77,7 @@ class Worker:
         self.reply: Reply | None = None
         self.importing: str | None = None
         self.lost = False
+        """It has died or been killed."""
         log.write_bytes(b"")
         with theirs:
             self._process = spawn(theirs, log)
@@ -93,10 +94,10 @@ class Worker:
         running = 0.0 if self._asked is None else time.monotonic() - self._asked
         return self._timeout - self._used - running
 
-    def ask(self, order: Request, passing: socket.socket | None = None) -> None:
+    def ask(self, request: Request, passing: socket.socket | None = None) -> None:
         if self.lost:
             return
-        self._asked, data = time.monotonic(), encode(order)
+        self._asked, data = time.monotonic(), encode(request)
         with suppress(OSError):  # If it has died, waiting for the reply finds that out.
             if passing:
                 data = data[socket.send_fds(self._socket, [data[:1]], [passing.fileno()]) :]

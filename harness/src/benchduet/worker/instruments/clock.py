@@ -1,21 +1,50 @@
-"""Times a workload's rounds."""
+"""Times a workload's rounds.
+
+It can leave out what other programs took. A thread that never waited for anything was either
+running or pushed aside, so its own CPU time is the time that it would have taken alone. One that
+slept, or read from a disk, keeps the wall time.
+"""
 
 from __future__ import annotations
 
 import gc
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
 from itertools import repeat
+from time import thread_time
 from typing import Any
 
 from .. import cuda
 from ..workload import Workload
-from . import preemption
+
+if sys.platform == "linux":  # No other system counts the waits of a single thread.
+    import resource
 
 # freezegun replaces the real function in every module that holds it, but does not see this.
 perf_counter = partial(time.perf_counter)
-_NEARLY_ALL = 0.9
+_NEARLY_ALL = 0.9  # A suite's own figure covers its whole call from this share of the wall time.
+_COARSEST_STEP = 1e-5  # Of a clock that is exact enough, in seconds.
+
+
+def _cpu_clock_is_exact() -> bool:
+    """Some sandboxes count CPU time in ticks of 10 ms, and no context switches."""
+    steps = [-thread_time() + thread_time() for _ in range(9)]
+    return 0 < min(steps) < _COARSEST_STEP
+
+
+HAS_CPU_TIME = sys.platform == "linux" and _cpu_clock_is_exact()
+
+
+def _waits() -> int:
+    return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
+
+
+def _computed_since(waits: int, cpu_seconds: float) -> float | None:
+    """The thread's CPU time since it had these figures, or `None` if it has waited."""
+    used = thread_time() - cpu_seconds
+    return used if _waits() == waits else None
 
 
 class Clock:
@@ -24,22 +53,23 @@ class Clock:
         self.rounds_run = 0
         self.ended = 0.0
         self.computed = False
+        """The last run never waited, and gave its CPU time."""
         self._beyond_the_wall = False
 
-    def run(self, rounds: int, *, pinned: bool = False) -> float:
-        """Seconds spent in the target. Only strangers preempt a `pinned` one: that is left out."""
+    def run(self, rounds: int, *, cpu_time: bool = False) -> float:
+        """Seconds spent in the target. With `cpu_time`, less what other programs took."""
         work = self._workload
         self.rounds_run += rounds
-        self.computed = pinned and preemption.CAN_TELL
+        self.computed = cpu_time = cpu_time and HAS_CPU_TIME
         if not (work.setup or work.teardown):
-            return self._time(rounds * work.iterations, work.args, work.kwargs, pinned)
+            return self._time(rounds * work.iterations, work.args, work.kwargs, cpu_time)
         seconds = 0.0
         for _ in range(rounds):
             with work.round() as (args, kwargs):
-                seconds += self._time(work.iterations, args, kwargs, pinned)
+                seconds += self._time(work.iterations, args, kwargs, cpu_time)
         return seconds
 
-    def _time(self, calls: int, args: Any, kwargs: Any, pinned: bool) -> float:
+    def _time(self, calls: int, args: Any, kwargs: Any, cpu_time: bool) -> float:
         work = self._workload
         target, all_but_last = work.target, repeat(None, calls - 1)
         # A round with a set-up began its step before that.
@@ -51,7 +81,7 @@ class Clock:
             gc.disable()
         try:
             cuda.synchronise()
-            mark = preemption.mark() if pinned and preemption.CAN_TELL else None
+            mark = (_waits(), thread_time()) if cpu_time else None
             began, start = perf_counter(), timer()
             if work.repeat:
                 seconds = float(work.repeat(calls))
@@ -63,19 +93,24 @@ class Clock:
                 cuda.synchronise()
                 seconds = timer() - start
             self.ended = perf_counter()
-            used = preemption.computed_since(mark) if mark and not work.timer else None
+            used = _computed_since(*mark) if mark and not work.timer else None
             if work.repeat:
-                # Strangers took their share of its own figure, if that covers the whole call.
-                # One that has ever been longer than its call matches it only by chance.
-                share = seconds / ((self.ended - began) or 1)
-                self._beyond_the_wall |= share > 1
-                covers = share > _NEARLY_ALL and not self._beyond_the_wall
-                used = used * share if used is not None and covers else None
+                used = self._part_of_own_figure(used, seconds / ((self.ended - began) or 1))
             self.computed &= used is not None
             return seconds if used is None else min(seconds, used)
         finally:
             if collecting:
                 gc.enable()
+
+    def _part_of_own_figure(self, used: float | None, share_of_wall: float) -> float | None:
+        """Other programs took their share of a suite's own figure, if that covers its whole call.
+
+        A figure that has ever been longer than its call matches the wall clock only by chance.
+        """
+        self._beyond_the_wall |= share_of_wall > 1
+        if used is None or share_of_wall <= _NEARLY_ALL or self._beyond_the_wall:
+            return None
+        return used * share_of_wall
 
 
 def _after(first: Callable[[], None], target: Callable[..., Any]) -> Callable[..., Any]:

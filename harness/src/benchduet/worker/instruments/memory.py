@@ -15,13 +15,13 @@ from ..messages import Metric
 from ..workload import Prepared
 
 MEMORY = "peak memory"
-_NEVER = 2**30
+_NEVER = 2**30  # A threshold that the collector does not reach.
 
 
 def peak_memory(prepared: Prepared) -> list[Metric]:
     """Bytes by allocator, from a single call. An allocator that cannot be read is left out."""
     peaks: dict[str, int] = {}
-    with prepared() as call, steady_collector(), _on_cards(peaks), _in_tensors(peaks):
+    with prepared() as call, steady_collector(), _on_gpus(peaks), _in_tensors(peaks):
         peaks["python"] = _python_peak(call)
     return [Metric(MEMORY, sum(peaks.values()), "bytes", parts=peaks)]
 
@@ -63,7 +63,7 @@ def steady_collector() -> Iterator[None]:
 
 
 @contextmanager
-def _on_cards(peaks: dict[str, int]) -> Iterator[None]:
+def _on_gpus(peaks: dict[str, int]) -> Iterator[None]:
     torch: Any = sys.modules.get("torch")
     cuda.synchronise()
     held = {index: torch.cuda.memory_allocated(index) for index in cuda.devices()}

@@ -1,7 +1,7 @@
 """Imports the libraries that both sides share, once, and forks workers that start with them.
 
-It never holds the project. All of a side's workers would inherit that one copy's luck, which would
-look like a change.
+It never holds the project. All of a side's workers would inherit that one copy's memory layout, and
+its effect on their speed would look like a change.
 """
 
 from __future__ import annotations
@@ -15,14 +15,13 @@ from pathlib import Path
 from typing import Any
 
 from . import cuda
-from .channel import Channel
-from .messages import Fork, Forked, Preload, Preloaded, Reap
+from .messages import Channel, Fork, Forked, Preload, Preloaded, Reap
 
 _padding: list[object] = []
 
 
 class _Fence:
-    """A finder that notes a library reaching for what the parent must not hold."""
+    """A finder that notes a library reaching for what the fork server must not hold."""
 
     def __init__(self) -> None:
         self.barred: set[str] = set()
@@ -41,15 +40,15 @@ def serve_forks(channel: Channel) -> Fork:
     sys.meta_path.insert(0, fence)
     gc.disable()
     while True:
-        order = channel.receive()
-        if isinstance(order, Preload):
-            fence.barred.update(order.barred)
-            channel.send(_preload(order, fence, start, exported))
+        request = channel.receive()
+        if isinstance(request, Preload):
+            fence.barred.update(request.barred)
+            channel.send(_preload(request, fence, start, exported))
             gc.freeze()
-        elif isinstance(order, Reap):
-            pid, status = os.waitpid(order.pid, 0 if order.wait else os.WNOHANG)
-            channel.send(Forked(order.pid, os.waitstatus_to_exitcode(status) if pid else None))
-        elif isinstance(order, Fork):
+        elif isinstance(request, Reap):
+            pid, status = os.waitpid(request.pid, 0 if request.wait else os.WNOHANG)
+            channel.send(Forked(request.pid, os.waitstatus_to_exitcode(status) if pid else None))
+        elif isinstance(request, Fork):
             descriptor = channel.receive_descriptor()
             if pid := os.fork():
                 os.close(descriptor)
@@ -57,19 +56,19 @@ def serve_forks(channel: Channel) -> Fork:
                 continue
             sys.meta_path.remove(fence)
             channel.switch_to(descriptor)
-            _become(order, exported)
-            return order
+            _become(request, exported)
+            return request
 
 
 def _preload(
-    order: Preload, fence: _Fence, start: dict[str, str], exported: dict[str, str]
+    request: Preload, fence: _Fence, start: dict[str, str], exported: dict[str, str]
 ) -> Preloaded:
     """`exported` gathers what libraries put in the environment, as they will not do so again."""
-    for name in order.names:
+    for name in request.names:
         if name in sys.modules:
             continue
-        if name in order.environments:
-            wanted = {**start, **exported, **order.environments[name]}
+        if name in request.environments:
+            wanted = {**start, **exported, **request.environments[name]}
             _set_environment({key: value for key, value in wanted.items() if value is not None})
         before = dict(os.environ)
         try:
@@ -83,7 +82,7 @@ def _preload(
 
 
 def _can_fork() -> bool:
-    """A child gets no threads, and cannot use a card that its parent has started."""
+    """A child gets no threads, and cannot use a GPU that its parent has started."""
     return len(list(Path("/proc/self/task").iterdir())) == 1 and not cuda.in_use()
 
 
@@ -93,16 +92,16 @@ def _set_environment(wanted: dict[str, str]) -> None:
     os.environ.update(wanted)
 
 
-def _become(order: Fork, exported: dict[str, str]) -> None:
+def _become(request: Fork, exported: dict[str, str]) -> None:
     os.setsid()
-    with Path(order.log).open("ab") as log:
+    with Path(request.log).open("ab") as log:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
-    os.chdir(order.cwd)
-    _set_environment({**order.env, **exported})
-    # As `python -m` would have it, in place of the parent's own folder and PYTHONPATH.
-    first = [order.cwd] if not getattr(sys.flags, "safe_path", False) else []
-    first += map(os.path.normpath, order.env["PYTHONPATH"].split(os.pathsep))
+    os.chdir(request.cwd)
+    _set_environment({**request.env, **exported})
+    # As `python -m` would have it, in place of the fork server's own folder and PYTHONPATH.
+    first = [request.cwd] if not getattr(sys.flags, "safe_path", False) else []
+    first += map(os.path.normpath, request.env["PYTHONPATH"].split(os.pathsep))
     sys.path[:] = dict.fromkeys([*first, *sys.path])
     importlib.invalidate_caches()
     vars(sys.modules["tempfile"])["tempdir"] = None
@@ -111,8 +110,8 @@ def _become(order: Fork, exported: dict[str, str]) -> None:
 
 
 def _scatter_memory() -> None:
-    """Children of one parent would lay a side's objects out alike each time, luck and all."""
-    dice = random.Random()
+    """Forks of one server would lay a side's objects out alike, and repeat one chance speed."""
+    chance = random.Random()
     for size in range(0, 512, 16):
-        _padding.extend(bytes(size + 2) for _ in range(dice.randrange(64)))
-    _padding.extend(bytes(dice.randrange(512, 8192)) for _ in range(dice.randrange(64)))
+        _padding.extend(bytes(size + 2) for _ in range(chance.randrange(64)))
+    _padding.extend(bytes(chance.randrange(512, 8192)) for _ in range(chance.randrange(64)))

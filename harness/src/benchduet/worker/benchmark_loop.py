@@ -9,12 +9,12 @@ from inspect import iscoroutine, iscoroutinefunction
 from time import process_time, thread_time
 
 from . import cuda
-from .awaiting import await_calls
-from .channel import Channel
+from .failures import last_line
 from .instruments import INSTRUMENTS
 from .instruments.clock import Clock, perf_counter
 from .messages import (
     Begin,
+    Channel,
     CountClockReads,
     Finish,
     Metric,
@@ -43,53 +43,76 @@ def _cpu_elsewhere() -> float:
     return process_time() - thread_time() + children.ru_utime + children.ru_stime
 
 
+def _full_collections() -> int:
+    return int(gc.get_stats()[-1]["collections"])
+
+
 class BenchmarkLoop:
-    def __init__(self, channel: Channel, root: str, recorder: Recorder | None, order: Begin):
-        self._channel, self._root, self._recorder = channel, root, recorder
-        self._exact, self._resetting = order.exact, order.resetting
-        self._watch = CompileWatch(root) if order.explain else None
+    def __init__(self, channel: Channel, root: str, recorder: Recorder | None, request: Begin):
+        self._channel = channel
+        self._root = root
+        self._recorder = recorder
+        self._exact = request.exact
+        self._resetting = request.resetting
+        self._idle_since = 0.0
+        self._watch = CompileWatch(root) if request.explain else None
         self._compilations = compilations()
         self._rounds: list[float] = []
 
     def serve(self, workload: Workload) -> list[float]:
         """Returns the seconds of a round in each slice."""
-        clock, exact = Clock(workload), self._exact and workload.stated_rounds is not None
+        clock = Clock(workload)
+        exact = self._exact and workload.stated_rounds is not None
         self._channel.send(self._warm_up(workload, clock, exact))
-        idle_since = _cpu_elsewhere()
-        while not isinstance(order := self._channel.receive(), Finish):
-            if not isinstance(order, TimeRounds):
-                self._channel.send(self._observe(workload, order))
-                continue
-            started, before, own = perf_counter(), _cpu_elsewhere(), thread_time()
-            collections = gc.get_stats()[-1]["collections"]
-            seconds = clock.run(order.rounds, pinned=order.cpu_time)
-            collections = gc.get_stats()[-1]["collections"] - collections
-            wall, after = perf_counter() - started, _cpu_elsewhere()
-            self._rounds.append(seconds / order.rounds)
-            cpu, elsewhere = thread_time() - own + after - before, after - before
-            facts = clock.ended, cpu, elsewhere, before - idle_since, clock.computed, collections
-            self._channel.send(Slice(seconds, wall, *facts))
-            idle_since = after
+        self._idle_since = _cpu_elsewhere()
+        while not isinstance(request := self._channel.receive(), Finish):
+            if isinstance(request, TimeRounds):
+                self._channel.send(self._time(clock, request))
+            else:
+                self._channel.send(self._observe(workload, request))
         self._wind_down(workload, clock, exact)
         if self._recorder:
             self._recorder.start()
         return self._rounds
 
+    def _time(self, clock: Clock, request: TimeRounds) -> Slice:
+        began = perf_counter()
+        elsewhere_before = _cpu_elsewhere()
+        own_before = thread_time()
+        collections_before = _full_collections()
+        seconds = clock.run(request.rounds, cpu_time=request.cpu_time)
+        collections = _full_collections() - collections_before
+        wall = perf_counter() - began
+        elsewhere = _cpu_elsewhere() - elsewhere_before
+        out_of_turn = elsewhere_before - self._idle_since
+        self._idle_since = elsewhere_before + elsewhere
+        self._rounds.append(seconds / request.rounds)
+        return Slice(
+            seconds=seconds,
+            wall=wall,
+            ended=clock.ended,
+            cpu=thread_time() - own_before + elsewhere,
+            cpu_elsewhere=elsewhere,
+            cpu_out_of_turn=out_of_turn,
+            computed=clock.computed,
+            collections=collections,
+        )
+
     def _warm_up(self, workload: Workload, clock: Clock, exact: bool) -> Ready:
         rounds = workload.warmup_rounds if exact else max(workload.warmup_rounds, 1)
         inputs, reset = workload.inputs(), workload.reset
         if iscoroutinefunction(workload.target):
-            await_calls(workload)
+            workload.await_calls()
         if reset and (reset.always or self._resetting):
             workload.setup, reset = reset.undo, None
         # The other side is setting up at the same time.
         with self._recording_calls(workload):
-            first = clock.run(1, pinned=True) if rounds else None
+            first = clock.run(1, cpu_time=True) if rounds else None
         if iscoroutine(workload.result):
             workload.result.close()
-            await_calls(workload)
+            workload.await_calls()
             with self._recording_calls(workload):
-                first = clock.run(1, pinned=True)
+                first = clock.run(1, cpu_time=True)
         if self._recorder:
             self._recorder.stop()
             if first is None:
@@ -133,18 +156,18 @@ class BenchmarkLoop:
     def _recording_calls(self, workload: Workload) -> AbstractContextManager[None]:
         return self._recorder.timed(workload) if self._recorder else nullcontext()
 
-    def _observe(self, workload: Workload, order: Request) -> Observed:
+    def _observe(self, workload: Workload, request: Request) -> Observed:
         """A look at the workload that goes wrong must not fail the benchmark."""
         try:
-            if isinstance(order, CountClockReads):
+            if isinstance(request, CountClockReads):
                 return Observed([Metric("clock reads", count_clock_reads(workload.prepared))])
-            if not isinstance(order, TakeProfile):
+            if not isinstance(request, TakeProfile):
                 chosen = INSTRUMENTS if workload.instruments is None else workload.instruments
                 return Observed([each for read in chosen for each in read(workload.prepared)])
-            calls = max(1, order.calls // workload.inner_loops)
+            calls = max(1, request.calls // workload.inner_loops)
             profile = profile_calls(workload.prepared, calls, self._root)
             if self._watch:
                 profile.compilation = self._watch.summary()
             return Observed(profile=profile)
         except Exception as error:
-            return Observed(error=f"{type(error).__name__}: {error}")
+            return Observed(error=last_line(error))
