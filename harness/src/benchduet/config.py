@@ -31,6 +31,9 @@ _EXPECTED = {
     "suite": 'a list of paths, such as ["benchmarks"]',
     "pytest-args": 'a list of arguments, such as ["--ignore", "slow"]',
     "dependency-files": 'a list of paths, such as ["requirements.txt"]',
+    "data": 'a list of paths, such as ["samples"]',
+    "share": 'a list of paths, such as ["samples"]',
+    "leave-out": 'a list of paths, such as ["checkpoints"]',
     "env": 'a table of names and texts, such as { MODE = "fast" }',
     "threshold": "a number of percent, 0 or more, such as 5",
     "up-to": "a number of percent, 0 or more, such as 20",
@@ -96,6 +99,9 @@ class Settings(_Table, frozen=True, kw_only=True):
     build: str | None = None
     install: str | None = None
     dependency_files: tuple[_Text, ...] = ()
+    data: tuple[_Text, ...] = ()
+    share: tuple[_Text, ...] = ()
+    leave_out: tuple[_Text, ...] = ()
     threshold: _Percent = DEFAULT_THRESHOLD
     title: _Text | None = None
     budget: str | None = None
@@ -210,7 +216,7 @@ def parse_toml(data: bytes, origin: str, limit: int = MAX_BYTES) -> dict[str, An
 def _loosened(table: dict[str, Any]) -> dict[str, Any]:
     """Takes the short forms that can mean only one thing."""
     table = dict(table)
-    for key in ("suite", "dependency-files"):
+    for key in ("suite", "dependency-files", "data", "share", "leave-out"):
         if isinstance(table.get(key), str):
             table[key] = [table[key]]
     for key in ("budget", "timeout"):

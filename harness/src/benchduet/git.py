@@ -11,6 +11,16 @@ from pathlib import Path
 
 from benchduet.errors import BenchduetError
 
+_SUBMODULE = "160000"  # Its mode in a tree.
+# A hook sets these, and with them git works on the user's repository from any folder.
+REPOSITORY_VARIABLES = (
+    "GIT_DIR",
+    "GIT_COMMON_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+)
+
 
 class GitError(BenchduetError):
     def __init__(self, command: str, output: bytes) -> None:
@@ -21,8 +31,9 @@ class GitError(BenchduetError):
 def run_git(
     directory: Path, *args: str, env: Mapping[str, str] | None = None, given: bytes = b""
 ) -> bytes:
+    inherited = {name: it for name, it in os.environ.items() if name not in REPOSITORY_VARIABLES}
     # Without optional locks, `status` and `diff` leave the user's index as it is.
-    environment = {**os.environ, "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C", **(env or {})}
+    environment = {**inherited, "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C", **(env or {})}
     try:
         done = subprocess.run(
             ["git", *args], cwd=directory, env=environment, input=given, capture_output=True
@@ -146,6 +157,21 @@ class Repository:
             run_git(self.root, "ls-files", "-z", "-o", "-i", "--exclude-standard", "--directory")
         )
 
+    def not_tracked(self) -> tuple[list[str], list[str]]:
+        """`untracked` and `ignored`, with those of its submodules and of repositories inside it."""
+        untracked, ignored = self.untracked(), self.ignored()
+        inner = [name.removesuffix("/") for name in untracked if name.endswith("/")]
+        untracked = [name for name in untracked if not name.endswith("/")]
+        staged = _names(run_git(self.root, "ls-files", "-z", "--stage"))
+        submodules = [line.partition("\t")[2] for line in staged if line.startswith(_SUBMODULE)]
+        for name in (it for it in (*inner, *submodules) if (self.root / it / ".git").exists()):
+            repository = Repository(self.root / name)
+            new, unwanted = repository.not_tracked()
+            tracked = repository.tracked() if name in inner else []
+            untracked += [f"{name}/{it}" for it in (*tracked, *new)]
+            ignored += [f"{name}/{it}" for it in unwanted]
+        return untracked, ignored
+
     def changed_files(self, old: str, new: str | None) -> list[str]:
         """Paths that differ between a commit and another, or the working tree for `None`."""
         ends = [old, new] if new else [old]
@@ -186,7 +212,7 @@ class Repository:
         entries = (
             e.split("\t", 1) for e in _names(run_git(self.root, "ls-tree", "-r", "-z", commit))
         )
-        return {path: head.split()[2] for head, path in entries if head.startswith("160000")}
+        return {path: head.split()[2] for head, path in entries if head.startswith(_SUBMODULE)}
 
     def web_address(self) -> str | None:
         """The `origin` remote as an https address, without any credentials in it."""

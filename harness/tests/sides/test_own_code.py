@@ -5,7 +5,11 @@ import pytest
 from workloads import benchmarks, environment_with, notes, timed, verdicts, work
 
 CHILD = """
-    import subprocess, sys, clock
+    import os, subprocess, sys, clock
+
+    def test_script(benchmark):
+        bare = {"PATH": os.environ["PATH"]}
+        benchmark.pedantic(lambda: clock.spend(int(subprocess.check_output("cost", env=bare))))
 
     def spend(*flags):
         code = "import pkg; print(pkg.COST)"
@@ -34,9 +38,13 @@ def installed(project, tmp_path, files):
 def test_a_child_process_imports_its_sides_code_under_an_editable_install(project, tmp_path):
     project.commit(timed({"engine/pkg/__init__.py": "COST = 1", "benchmarks/test_a.py": CHILD}))
     project.write({"engine/pkg/__init__.py": "COST = 3"})
-    python = installed(project, tmp_path, {"pkg.pth": str(project.root / "engine")})
+    script = f"#!{tmp_path}/venv/bin/python\nimport pkg; print(pkg.COST)"
+    files = {"pkg.pth": str(project.root / "engine"), "../../../bin/cost": script}
+    python = installed(project, tmp_path, files)
+    python.with_name("cost").chmod(0o755)
     report = project.run("--python", python)
-    assert verdicts(report) == {"test_child": "worsened", "test_isolated_child": "inconclusive"}
+    slower = {"test_script": "worsened", "test_child": "worsened"}
+    assert verdicts(report) == {**slower, "test_isolated_child": "inconclusive"}
     assert "installed project" in notes(report, "test_isolated_child")
 
 
@@ -62,31 +70,38 @@ def test_links_ignored_data_and_new_modules_are_each_sides_own(project):
         def test_rules(benchmark):
             names = [it.name for it in pkgutil.iter_modules(shop.__path__) if "rule" in it.name]
             benchmark(clock.spend, len(names))
+
+        def test_package_data(benchmark):
+            benchmark(clock.spend, len(list(pathlib.Path("perfkit").iterdir())))
     """
     files = {"shop/__init__.py": "", "shop/rule_tax.py": "", "shop/test_speed.py": suite}
+    files["perfkit/__init__.py"] = ""
     project.write({"engines/one.py": work(a=1), "samples/monday.csv": "", **files})
     (project.root / "linked.py").symlink_to(project.root / "engines/one.py")
     clock = timed({".gitignore": "samples/\n__pycache__/"})
     project.commit({"conftest.py": clock.pop("benchmarks/conftest.py"), **clock})
-    project.write({"engines/one.py": work(a=3), "shop/rule_discount.py": ""})
+    project.write({"engines/one.py": work(a=3), "shop/rule_discount.py": "", "perfkit/a": ""})
     ratios = {name: row["ratio"] for name, row in project.run()["rows"].items()}
-    assert ratios == pytest.approx({"test_link": 3, "test_data": 2, "test_rules": 2})
+    assert ratios == pytest.approx(
+        {"test_link": 3, "test_data": 2, "test_rules": 2, "test_package_data": 2}
+    )
 
 
-def test_an_ignored_module_that_is_made_from_a_changed_file_stops_the_run(project):
+def test_an_ignored_module_or_a_module_that_never_imports_keeps_a_run_from_ok(project):
     files = {
         ".gitignore": "pkg/made.py\n__pycache__/",
         "pkg/__init__.py": "from pkg.made import a",
         "pkg/made.py": work(a=2),
         "costs.table": "1",
-        "generate.py": "open('pkg/made.py', 'w').write(open('costs.table').read())",
         "benchmarks/test_a.py": benchmarks("a", module="pkg"),
+        "benchmarks/test_b.py": benchmarks("b", module="renamed"),
     }
     project.commit(timed(files))
     project.write({"costs.table": "2"})
-    done = project.benchduet("run")
-    assert done.returncode == 2
-    assert all(word in done.stderr for word in ("pkg/made.py", "costs.table", "`build`"))
+    report = project.run()
+    assert verdicts(report) == {"test_a": "unchanged", "benchmarks/test_b.py": "failed"}
+    assert report["incomplete"]
+    assert all(word in report["notices"][0] for word in ("pkg/made.py", "costs.table", "`build`"))
 
 
 def test_a_module_that_was_compiled_in_place_does_not_hide_its_edited_source(project):

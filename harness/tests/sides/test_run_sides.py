@@ -104,30 +104,6 @@ def test_the_users_extension_serves_both_sides_until_a_native_source_differs(pro
     assert done.returncode == 2 and "pkg/native.c" in done.stderr and "`build`" in done.stderr
 
 
-def test_each_side_is_built_and_a_python_edit_reuses_the_build(project, tmp_path):
-    native_project(project)
-    log = tmp_path / "builds"
-    project.commit({"pyproject.toml": f'[tool.benchduet]\nbuild = "{COMPILE} && echo >> {log}"'})
-    project.write({"pkg/native.c": "int cost(void) { return 2; }"})
-    assert ratio(project.run()) == pytest.approx(2)
-    project.write({"pkg/__init__.py": NATIVE.replace("cost()", "cost() * 2")})
-    assert ratio(project.run()) == pytest.approx(4)
-    assert len(log.read_text()) == 2
-
-
-def test_a_build_is_not_reused_when_python_that_it_ran_has_changed(project):
-    generate = "import cost; open('work.py', 'w').write(cost.TEXT)"
-    settings = '[tool.benchduet]\nbuild = "python generate.py"'
-    files = {
-        "generate.py": generate,
-        "cost.py": f"TEXT = {work(a=1)!r}",
-        "pyproject.toml": settings,
-    }
-    project.commit(timed({**files, "benchmarks/test_a.py": benchmarks("a")}))
-    project.write({"cost.py": f"TEXT = {work(a=2)!r}"})
-    assert ratio(project.run()) == pytest.approx(2)
-
-
 def test_a_failed_build_exits_2_and_still_saves_a_report(project, tmp_path):
     native_project(project)
     project.write({"pyproject.toml": '[tool.benchduet]\nbuild = "echo no compiler; exit 7"'})

@@ -3,13 +3,14 @@
 import hashlib
 import os
 import struct
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
 from benchduet.formats.atomic import write_atomically
+from benchduet.sides.prepare import ReadySide
 
 _Kept = list[tuple[str, bytes, bytes]]
 """Each .pyc's path in a side, the digest of its source, and its content."""
@@ -24,6 +25,17 @@ def _stamp(source: Path) -> bytes:
     """The part of a .pyc's header by which Python knows that it is of this file."""
     status = source.stat()
     return struct.pack("<III", 0, int(status.st_mtime) & 0xFFFFFFFF, status.st_size & 0xFFFFFFFF)
+
+
+@contextmanager
+def carried_bytecode(file: Path, sides: Collection[ReadySide]) -> Iterator[None]:
+    """Only that of git's files: an ignored or generated module may hold a secret."""
+    trees = [side.tree for side in sides]
+    restore_bytecode(file, trees)
+    try:
+        yield
+    finally:
+        keep_bytecode(file, trees, {name for side in sides for name in side.files})
 
 
 def restore_bytecode(file: Path, trees: Iterable[Path]) -> None:
@@ -41,7 +53,7 @@ def restore_bytecode(file: Path, trees: Iterable[Path]) -> None:
                     compiled.write_bytes(data[:4] + _stamp(source) + data[16:])
 
 
-def keep_bytecode(file: Path, trees: Iterable[Path]) -> None:
+def keep_bytecode(file: Path, trees: Iterable[Path], names: Collection[str] = ()) -> None:
     kept = {}
     for tree in trees:
         folders = (Path(folder) for folder, _, _ in os.walk(tree) if folder.endswith("__pycache__"))
@@ -49,7 +61,7 @@ def keep_bytecode(file: Path, trees: Iterable[Path]) -> None:
         for compiled in (it for f in folders for it in f.glob("*.pyc") if "pytest" not in it.name):
             with suppress(OSError):
                 source, data = _source_of(compiled), compiled.read_bytes()
-                if data[4:16] == _stamp(source):
+                if str(source.relative_to(tree)) in names and data[4:16] == _stamp(source):
                     digest = hashlib.sha256(source.read_bytes()).digest()
                     kept[str(compiled.relative_to(tree)), digest] = data
     if 0 < sum(map(len, kept.values())) < _MOST_BYTES:

@@ -94,8 +94,8 @@ class Cache:
             (path / _COMPLETE).touch()
         return path
 
-    def finished(self, prefix: str) -> list[Path]:
-        return sorted(marker.parent for marker in self._entries.glob(f"{prefix}*/{_COMPLETE}"))
+    def has(self, name: str) -> bool:
+        return (self._entries / name / _COMPLETE).exists()
 
     def entries(self) -> list[CacheEntry]:
         """Least recently used first."""

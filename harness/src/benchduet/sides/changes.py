@@ -1,5 +1,7 @@
 """What the difference between two git sides means for a run, apart from the timings."""
 
+import os
+import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import PurePosixPath
@@ -8,11 +10,13 @@ from benchduet.config import Settings, parse_settings
 from benchduet.errors import BenchduetError, SideError
 from benchduet.git import GitError, Repository
 from benchduet.notices import Notice, listing, remark, unmeasured
-from benchduet.sides.building.generated import source_of
-from benchduet.sides.environments.dependencies import dependency_files, is_foreign
+from benchduet.sides.building.generated import METADATA, is_extension, native_sources, read_among
+from benchduet.sides.discovery import shows_benchmarks
 from benchduet.sides.prepare import ReadySide
 from benchduet.sides.spec import SideSpec, changed_between
 from benchduet.sides.variables import ABOUT_THREADS
+
+_FILE_NAME = re.compile(rb"[\w.\x80-\xff-]+")
 
 
 def _settings_at(repository: Repository, side: SideSpec, project: PurePosixPath) -> Settings | None:
@@ -46,27 +50,17 @@ def describe_changes(
             remark(f"Both sides {how} the same files, so this run compares the code with itself.")
         ]
     notices = []
-    inside = (path for path in map(PurePosixPath, changed) if path.is_relative_to(project))
-    names = [str(path.relative_to(project)) for path in inside]
-    foreign = [name for name in dependency_files(names, Settings()) if is_foreign(name)]
-    if foreign and not settings.install:
-        notices.append(
-            unmeasured(
-                f"The dependencies in {listing(foreign)} differ, and that change was not measured: "
-                "both sides ran in one environment. Set `install` to give each side its own."
-            )
-        )
-    if "pyproject.toml" in names and (
+    if str(project / "pyproject.toml") in changed and (
         _settings_at(repository, base, project) != _settings_at(repository, head, project)
     ):
-        whose = " Thresholds and accepted regressions are the base's." * gates_from_base
-        notices.append(remark(f"The head changes the settings under `[tool.benchduet]`.{whose}"))
+        said = "The head changes the settings under `[tool.benchduet]`."
+        whose = " Thresholds and accepted regressions are the base's." if gates_from_base else ""
+        notices.append(remark(said + whose))
     if not settings.threads and (files := _about_threads(repository, base, head)):
         notices.append(
-            remark(
-                f"The change to {listing(files)} is about threads, and the "
-                "workers' libraries had one "
-                "each. Set `threads` to measure it with more."
+            unmeasured(
+                f"The change to {listing(files)} is about threads, and the workers' libraries had "
+                "one each. Set `threads` to measure it with more, or to 1 if one is enough."
             )
         )
     return notices
@@ -85,27 +79,48 @@ def _about_threads(repository: Repository, base: SideSpec, head: SideSpec) -> li
 def check_borrowed(
     repository: Repository, sides: Mapping[str, ReadySide], loaded: Mapping[str, Collection[str]]
 ) -> list[Notice]:
-    """Stops the run if a side loaded a generated module that is not of its own sources.
+    """Says which of the checkout's ignored files the sides used, since those may hide the change.
 
-    Returns a sentence for each that may not be.
+    It stops the run if one is an extension whose sources are not the side's.
     """
-    changed = changed_between(repository, *(side.spec for side in sides.values()))
-    everything = {name for names in loaded.values() for name in names}
-    notices = []
-    for module in sorted(
-        {n for role, side in sides.items() for n in side.borrowed if n in loaded[role]}
-    ):
-        if found := source_of(repository, module, changed, everything):
-            remedy = "Set `build` under [tool.benchduet] to the command that generates it."
-            both = f"Both sides load the checkout's `{module}`, which git ignores"
-            if found[1]:
+    used: set[str] = set()
+    for side in (it for it in sides.values() if it.spec.in_git):
+        own = [name for name in read_among(side.tree, side.borrowed) if not METADATA.search(name)]
+        used.update(own)
+        if side.spec.commit and (extensions := list(filter(is_extension, own))):
+            differing = native_sources(repository.changed_files(side.spec.commit, None), extensions)
+            if differing:
                 raise SideError(
-                    f"{both}, though it is made from `{found[0]}`, which differs. {remedy}"
+                    f"`{differing[0]}` differs between `{side.spec.label}` and the checkout, so "
+                    f"`{extensions[0]}`, which was built there, does not fit both sides. Set "
+                    "`build` under [tool.benchduet] to the command that builds it in place."
                 )
-            notices.append(
-                unmeasured(
-                    f"{both}. If it is made from `{found[0]}`, that change was "
-                    f"not measured. {remedy}"
-                )
+    changed = changed_between(repository, *(side.spec for side in sides.values())) if used else []
+    if not changed:
+        return []
+    # A changed file that names one may write it. The suite and .gitignore name them anyway.
+    scripts = (name for name in changed if not name.endswith(".gitignore"))
+    texts = (side.read(name) or b"" for name in scripts for side in sides.values())
+    words = {word for it in texts if not shows_benchmarks(it) for word in _FILE_NAME.findall(it)}
+    doubtful = sorted(
+        name
+        for name in used
+        if name in sides["head"].generated or os.fsencode(PurePosixPath(name).name) in words
+    )
+    if doubtful:
+        imported = {name for names in loaded.values() for name in names}
+        source = min(changed, key=lambda name: name in imported)
+        return [
+            unmeasured(
+                f"The sides used the checkout's {listing(doubtful)}, which git ignores. If that is "
+                f"made from what differs, such as `{source}`, the change was not measured. Under "
+                "[tool.benchduet], set `build` to the command that makes it, name it in "
+                "`leave-out` if each side makes its own as it runs, or in `data` if it is an input."
             )
-    return notices
+        ]
+    return [
+        remark(
+            f"The sides read the checkout's {listing(sorted(used))}, which git ignores. If the "
+            "project's own code made that, name it in `leave-out`, and else in `data`."
+        )
+    ]

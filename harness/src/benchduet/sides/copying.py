@@ -1,98 +1,256 @@
-"""Makes a side's folder: its files, links that stay inside it, and the data that git ignores."""
+"""Copies files into a side, so that no relative path leads back to the user's own."""
 
 import os
-import re
 import shutil
-from collections.abc import Iterable
+import stat
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
-from pathlib import Path
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from typing import BinaryIO, NamedTuple
 
 from benchduet.errors import BenchduetError, SideError
 from benchduet.git import GitError, Repository
+from benchduet.sides.budget import Budget, OutOfBudget
+from benchduet.sides.progress import Progress
 
-# What a tool left behind. A cache of results would spare both sides the work that is to be timed.
-_NO_DATA = re.compile(
-    r"(?i)(^|/)(\.|_?(build|dist|target|out|output|site|node_modules|htmlcov|te?mp|logs?|v?env)(/|$))"
-    r"|cache|\.egg-info|\.(py[cod]?|so|dylib|o|a|log|c|cpp|whl)$"
-)
-_MOST_COPIED = 64 << 20
-_MOST_FILES = 5000
-
-
-def copy_files(source: Path, names: Iterable[str], target: Path) -> None:
-    # With strings, since pathlib would take most of the time for many small files.
-    made: set[str] = set()
-    for name in names:
-        origin, copy = f"{source}/{name}", f"{target}/{name}"
-        if (folder := copy.rpartition("/")[0]) not in made:
-            Path(folder).mkdir(parents=True, exist_ok=True)
-            made.add(folder)
-        with suppress(FileNotFoundError, IsADirectoryError, PermissionError):
-            os.unlink(copy)  # noqa: PTH108
-        try:
-            shutil.copy(origin, copy, follow_symlinks=False)
-        except IsADirectoryError:
-            skip = shutil.ignore_patterns(".git", "__pycache__")
-            shutil.copytree(origin, copy, symlinks=True, ignore=skip, dirs_exist_ok=True)
+# Either takes about half a minute for each side, on an ordinary disk.
+MOST_BYTES = 2 << 30
+MOST_FILES = 100_000
+_TOOL_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+_TOOL_NAMES = {
+    *(".git", ".hg", ".idea", ".vscode", ".direnv", ".pixi", ".eggs", "node_modules"),
+    *("__pycache__", ".asv", ".benchmarks", ".codspeed", ".hypothesis", ".nox", ".tox"),
+}
+_FICLONE = 0x40049409  # Linux's request to share a file's blocks until one copy is written to.
+_ZEROS = bytes(1 << 20)
+_SECONDS_BETWEEN_STEPS = 2
 
 
-def copy_working_tree(root: Path, names: Iterable[str], tree: Path, ours: Iterable[Path]) -> None:
-    inside = tuple(f"{it.relative_to(root)}/" for it in ours if it.is_relative_to(root))
-    try:
-        copy_files(root, (name for name in names if not f"{name}/".startswith(inside)), tree)
-    except OSError as error:
-        raise BenchduetError(
-            f"Cannot copy the working tree: {error}. Mend that, or let git ignore the file."
-        ) from error
+class Entry(NamedTuple):
+    name: str
+    """Its place in a side."""
+    source: str
+    """What is copied, or for a link where it leads."""
+    kind: int
+    """`S_IFREG`, `S_IFDIR` or `S_IFLNK`."""
+    size: int = 0
 
 
-def export(repository: Repository, commit: str, tree: Path) -> None:
-    try:
-        repository.export(commit, tree)
-        for path, pinned in repository.submodules(commit).items():
-            if (repository.root / path / ".git").exists():
-                export(Repository(repository.root / path), pinned, tree / path)
-    except GitError as error:
-        remedy = "Make room in TMPDIR." if "No space" in error.said else "Fetch it first."
-        raise SideError(
-            f"Cannot check out {commit[:12]} of {repository.root.name}. {remedy} {error}"
-        ) from error
+def covers(patterns: Sequence[str], name: str) -> bool:
+    """Whether one matches this path, or a folder that holds it."""
+    return any(fnmatchcase(name, it) or fnmatchcase(name, f"{it}/*") for it in patterns)
 
 
-def keep_links_inside(root: Path, tree: Path) -> None:
-    """A link into the checkout leads to the side's own file, and one out of it where it led."""
-    waiting = [str(tree)]
-    while waiting:
-        for entry in os.scandir(waiting.pop()):
-            if entry.is_dir(follow_symlinks=False):
-                waiting.append(entry.path)
-            elif entry.is_symlink():
-                link = Path(entry.path)
-                goal = Path(
-                    os.path.normpath(root / link.parent.relative_to(tree) / link.readlink())
-                )
-                real = goal.parent.resolve() / goal.name
-                own = tree / real.relative_to(root) if real.is_relative_to(root) else goal
-                link.unlink()
-                link.symlink_to(os.path.relpath(own, link.parent) if own != goal else goal)
+def _clone(source: BinaryIO, copy: BinaryIO) -> bool:
+    if sys.platform == "linux":
+        import fcntl
 
-
-def bring_ignored_data(repository: Repository, tree: Path, ours: Iterable[Path]) -> None:
-    """Both sides get the checkout's: a copy while it is small, and a link after that."""
-    root, room = repository.root, _MOST_COPIED
-    for name in repository.ignored():
-        source, own = root / name, tree / name
-        if _NO_DATA.search(name) or os.path.lexists(own) or any(map(source.is_relative_to, ours)):
-            continue
-        files = list(islice(source.rglob("*"), _MOST_FILES)) if source.is_dir() else [source]
-        if any(file.suffix in (".py", ".so") or file.name == "pyvenv.cfg" for file in files):
-            continue
         with suppress(OSError):
-            size = sum(file.lstat().st_size for file in files)
-            if size <= room and len(files) < _MOST_FILES and not source.is_symlink():
-                room -= size
-                copy_files(root, [name.removesuffix("/")], tree)
+            fcntl.ioctl(copy, _FICLONE, source.fileno())
+            return True
+    return False
+
+
+def copy_file(source: str | Path, target: Path) -> None:
+    """It replaces a link, and does not write through it. A sparse file stays sparse."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.unlink(missing_ok=True)
+    with Path(source).open("rb") as old, target.open("wb") as new:
+        if not _clone(old, new):
+            while block := old.read(len(_ZEROS)):
+                if block == _ZEROS:
+                    new.seek(len(block), os.SEEK_CUR)
+                else:
+                    new.write(block)
+            new.truncate()
+    shutil.copymode(source, target)
+
+
+def checked_out(repository: Repository, commit: str | None, tree: Path) -> None:
+    """Writes the tracked files of a commit or of the working tree, with their submodules."""
+    root = repository.root
+    if commit:
+        try:
+            repository.export(commit, tree)
+        except GitError as error:
+            remedy = "Make room in TMPDIR." if "No space" in error.said else "Fetch it first."
+            raise SideError(
+                f"Cannot check out {commit[:12]} of {root.name}. {remedy} {error}"
+            ) from error
+        for name, pinned in repository.submodules(commit).items():
+            if (root / name / ".git").exists():
+                checked_out(Repository(root / name), pinned, tree / name)
+        return
+    for name in dict.fromkeys(repository.tracked()):
+        source = root / name
+        if source.is_symlink():
+            (tree / name).parent.mkdir(parents=True, exist_ok=True)
+            (tree / name).symlink_to(source.readlink())
+        elif source.is_file():
+            copy_file(source, tree / name)
+        elif (source / ".git").exists():
+            checked_out(Repository(source), None, tree / name)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Copier:
+    """Copies what git does not track. The patterns are the settings', relative to `root`."""
+
+    root: Path
+    scratch: Path
+    """A folder on the sides' file system."""
+    data: Sequence[str] = ()
+    share: Sequence[str] = ()
+    leave_out: Sequence[str] = ()
+    ours: Sequence[Path] = ()
+    """benchduet's own folders, which may lie in the checkout."""
+    progress: Progress = field(default_factory=Progress)
+    budget: Budget = field(default_factory=lambda: Budget(None))
+    unreadable: set[str] = field(default_factory=set)
+
+    def survey(self, names: Iterable[str], links: Path | None = None) -> list[Entry]:
+        """All that is at these paths, or an error as soon as that is too much.
+
+        With `links`, the paths are those of links in that side.
+        """
+        found: dict[str, Entry] = {}
+        places, size, count, clones = {self.root: "."}, 0, 0, False
+        for name in (it.removesuffix("/") for it in names):
+            if links:
+                entries = self._follow(name, self.root / name, (links / name).readlink(), places)
+            elif any(self._is_tools(self.root / it) for it in Path(name).parents[:-1]):
+                continue
             else:
-                own.parent.mkdir(parents=True, exist_ok=True)
-                own.symlink_to(source)
+                entries = self._walk(name, self.root / name, places)
+            for entry in (it for it in entries if it.name not in found):
+                found[entry.name] = entry
+                if not covers(self.data, entry.name):
+                    size += entry.size
+                    count += 1
+                clones = clones or (size > MOST_BYTES and self._can_clone(entry.source))
+                if count > MOST_FILES or (size > MOST_BYTES and not clones):
+                    raise _too_large(found.values(), by_count=count > MOST_FILES)
+        return list(found.values())
+
+    def _is_tools(self, folder: Path) -> bool:
+        """Whether it is a virtual environment, a tool's cache or benchduet's."""
+        marked = any(os.path.lexists(folder / mark) for mark in _TOOL_MARKS)
+        return marked or folder.name in _TOOL_NAMES or folder in self.ours
+
+    def _walk(self, name: str, path: Path, places: dict[Path, str]) -> Iterator[Entry]:
+        """Sockets, pipes and devices are passed over: they hold nothing to copy."""
+        try:
+            status = path.lstat()
+            if covers(self.leave_out, name) or path.name == ".git":
+                return
+            if covers(self.share, name):
+                yield Entry(name, str(path), stat.S_IFLNK)
+            elif stat.S_ISLNK(status.st_mode):
+                yield from self._follow(name, path, path.readlink(), places)
+            elif not os.access(path, os.R_OK):
+                self.unreadable.add(name)
+            elif stat.S_ISREG(status.st_mode):
+                yield Entry(name, str(path), stat.S_IFREG, status.st_size)
+            elif path == self.root:
+                yield from self._follow(name, path, path, places)
+            elif path.is_dir() and (covers(self.data, name) or not self._is_tools(path)):
+                yield Entry(name, str(path), stat.S_IFDIR)
+                for inner in sorted(path.iterdir()):
+                    yield from self._walk(f"{name}/{inner.name}", inner, places)
+        except PermissionError:
+            self.unreadable.add(name)
+        except FileNotFoundError:  # A link to nothing, or a file that has just gone.
+            pass
+
+    def _follow(
+        self, name: str, link: Path, text: Path, places: dict[Path, str]
+    ) -> Iterator[Entry]:
+        """A link leads to the side's own file. One that leaves the checkout becomes a copy.
+
+        `places` says where in the side each folder that is copied goes, which also ends loops.
+        """
+        goal = Path(os.path.normpath(link.parent / text))
+        real = Path(os.path.realpath(link.parent / text))
+        for path in (goal, Path(os.path.realpath(goal.parent), goal.name), real):
+            if home := next(filter(path.is_relative_to, places), None):
+                own = PurePosixPath("/", places[home], path.relative_to(home))
+                yield Entry(name, os.path.relpath(own, Path("/", name).parent), stat.S_IFLNK)
+                return
+        if real.is_relative_to("/dev") and real.is_char_device():
+            yield Entry(name, str(real), stat.S_IFLNK)
+        else:
+            places[real] = name
+            yield from self._walk(name, real, places)
+
+    def _can_clone(self, source: str) -> bool:
+        with Path(source).open("rb") as old, tempfile.TemporaryFile(dir=self.scratch) as new:
+            return _clone(old, new)
+
+    def copy(self, entries: Sequence[Entry], tree: Path) -> list[str]:
+        """Adds those that the tree lacks, and returns the names of the files among them."""
+        copied, done, said = [], 0, time.monotonic()
+        total = sum(entry.size for entry in entries)
+        for name, source, kind, size in entries:
+            target = tree / name
+            if self.budget.left() <= 0:
+                raise OutOfBudget
+            if time.monotonic() - said > _SECONDS_BETWEEN_STEPS or size > MOST_BYTES / 10:
+                said = time.monotonic()
+                self.progress.step(f"Copying untracked data: {done >> 20} of {total >> 20} MiB")
+            done += size
+            if os.path.lexists(target):
+                continue
+            # The side may have a file where the checkout has a folder, and the source may be gone.
+            with suppress(FileExistsError, NotADirectoryError, FileNotFoundError):
+                if kind == stat.S_IFREG:
+                    copy_file(source, target)
+                    copied.append(name)
+                elif kind == stat.S_IFDIR:
+                    target.mkdir(parents=True)
+                else:
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    target.symlink_to(source)
+        return copied
+
+    def keep_links_inside(self, tree: Path) -> None:
+        links = [name for name, it in scan(tree).items() if stat.S_ISLNK(it.st_mode)]
+        entries = self.survey(links, links=tree)
+        for name in links:
+            (tree / name).unlink()
+        self.copy(entries, tree)
+
+
+def scan(folder: Path) -> dict[str, os.stat_result]:
+    """All that is below a folder, apart from git's own files. No link is followed."""
+    found, waiting = {}, [""]
+    for above in waiting:
+        for entry in list(os.scandir(folder / above)):
+            if entry.name != ".git":
+                found[above + entry.name] = entry.stat(follow_symlinks=False)
+                if entry.is_dir(follow_symlinks=False):
+                    waiting.append(f"{above}{entry.name}/")
+    return found
+
+
+def _too_large(entries: Iterable[Entry], by_count: bool) -> BenchduetError:
+    """It names the largest of the topmost paths."""
+    tops: Counter[str] = Counter()
+    top = None
+    for entry in entries:
+        if not entry.name.startswith(f"{top}/"):
+            top = entry.name
+        tops[str(top)] += 1 if by_count else entry.size
+    largest = tops.most_common(1)[0][0]
+    limit = f"{MOST_FILES:,} files" if by_count else f"{MOST_BYTES >> 30} GiB"
+    return BenchduetError(
+        f"Each side gets a copy of the files that git does not track, and with `{largest}` those "
+        f"are over {limit}. Under [tool.benchduet], name it in `leave-out` if no benchmark needs "
+        "it, in `share` if none writes to it, or in `data` to have it copied all the same, as in "
+        f'`share = ["{largest}"]`. Paths there are relative to pyproject.toml.'
+    )

@@ -7,11 +7,12 @@ from pathlib import Path, PurePosixPath
 
 from packaging.utils import canonicalize_name
 
-from benchduet.sides.copying import copy_files
+from benchduet.sides.copying import copy_file
 from benchduet.sides.environments.interpreters import Distribution, Interpreter
 
 _USUAL_PLACES = re.compile(r"(|src/|lib/|python/|[^/]+/src/|[^/]+/[^/]+/src/)[^/]+")
-_NOT_PRODUCTS = {"test", "tests", "testing", "benchmarks", "docs", "examples", "scripts", "tools"}
+TEST_FOLDERS = {"test", "tests", "testing", "bench", "benches", "benchmark", "benchmarks"}
+_NOT_PRODUCTS = {*TEST_FOLDERS, "docs", "examples", "scripts", "tools"}
 _PROJECT_NAME = re.compile(rb"(?ms)^\[(?:project|tool\.poetry)\].*?^name\s*=\s*[\"']([\w.-]+)")
 
 
@@ -61,7 +62,8 @@ class Layout:
                 lacking = (it for it in own if not (home / it).exists() and not it.endswith(".pyc"))
                 # A module that this side does not have belongs to the version that was installed.
                 made = [it for it in lacking if otherwise or not _is_source(it)]
-                copy_files(source, (it for it in made if (source / it).is_file()), home)
+                for name in (it for it in made if (source / it).is_file()):
+                    copy_file(source / name, home / name)
         return homes
 
 
@@ -81,15 +83,31 @@ def installed_copies(
     ]
 
 
-def give_way(home: Path, sites: Sequence[Path], suite_paths: Sequence[Path]) -> bool:
-    """Removes the checkout's packages that a `pip:` or `python:` side has. False if it has none."""
-    replaced = False
+def own_versions(copies: Iterable[Distribution], layout: Layout) -> tuple[set[str], list[Path]]:
+    """Their top-level packages, and the side's folders to put in front of them."""
+    packages: set[str] = set()
+    homes: dict[str, Path] = {}
+    for it in copies:
+        # What the side itself installed is its own. The user's copy is of some other version.
+        if it.origin and Path(it.origin).is_relative_to(layout.tree):
+            homes |= layout.graft(Path(it.site), it.files, None)
+        else:
+            tops = {file.partition("/")[0].partition(".")[0] for file in it.files}
+            packages |= tops.intersection(it.modules)
+        for module in it.modules:
+            if home := layout.home_of(f"{module}/__init__.py") or layout.home_of(f"{module}.py"):
+                homes.setdefault(module, home)
+    return packages | homes.keys(), list(homes.values())
+
+
+def give_way(home: Path, sites: Sequence[Path], suite_paths: Sequence[Path]) -> None:
+    """Removes the checkout's packages that a `pip:` or `python:` side has."""
     for own in (*home.iterdir(), *home.glob("src/*")):
         is_module = own.suffix == ".py" or (own / "__init__.py").exists()
         theirs = next((site / own.name for site in sites if (site / own.name).exists()), None)
         if not (is_module and theirs) or own.name in _NOT_PRODUCTS:
             continue
-        replaced, kept = True, [path for path in suite_paths if path.is_relative_to(own)]
+        kept = [path for path in suite_paths if path.is_relative_to(own)]
         if own.is_file() or own.is_symlink():
             own.unlink()
         elif not kept:
@@ -98,6 +116,6 @@ def give_way(home: Path, sites: Sequence[Path], suite_paths: Sequence[Path]) -> 
             for file in own.rglob("*.py"):
                 if file.name != "conftest.py" and not any(map(file.is_relative_to, kept)):
                     file.unlink()
-            files = [str(it.relative_to(theirs)) for it in theirs.rglob("*") if it.is_file()]
-            copy_files(theirs, [name for name in files if not (own / name).exists()], own)
-    return replaced
+            for file in theirs.rglob("*"):
+                if file.is_file() and not (copy := own / file.relative_to(theirs)).exists():
+                    copy_file(file, copy)

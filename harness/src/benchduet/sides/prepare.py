@@ -2,53 +2,62 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from benchduet.config import Settings
-from benchduet.errors import SideError
+from benchduet.errors import BenchduetError, SideError
 from benchduet.git import Repository
-from benchduet.notices import Notice, remark, unmeasured
-from benchduet.sides import copying, variables
+from benchduet.notices import Notice, listing, remark, unmeasured
+from benchduet.sides import variables
 from benchduet.sides.budget import Budget
-from benchduet.sides.building import builds, wheels
-from benchduet.sides.building.generated import generated_files, is_extension, native_sources
+from benchduet.sides.building import builds, generated
+from benchduet.sides.building.generated import is_extension, native_sources
 from benchduet.sides.cache import Cache
 from benchduet.sides.contents import SuiteContents, contents_of, files_below
-from benchduet.sides.environments import dependency_diff
+from benchduet.sides.copying import Copier, Entry, checked_out, covers
 from benchduet.sides.environments.dependencies import Declared, dependency_files
+from benchduet.sides.environments.dependency_diff import bumped, declared_by, requests_of
 from benchduet.sides.environments.installing import with_requirements
 from benchduet.sides.environments.interpreters import Interpreter, inspect_python
 from benchduet.sides.environments.overlay_venv import with_requirement
 from benchduet.sides.environments.programs import write_programs
 from benchduet.sides.environments.runner_deps import lend
-from benchduet.sides.packages import Layout, give_way, installed_copies
-from benchduet.sides.processes import MARKER
+from benchduet.sides.packages import Layout, give_way, installed_copies, own_versions
 from benchduet.sides.progress import Progress
 from benchduet.sides.spec import SideSpec, changed_between
 from benchduet.sides.suites import Scope, Suite
 
+_SCRIPT = re.compile(r"(\.\./)+bin/[^/]+$")
 
-@dataclass(kw_only=True)
+
+@dataclass(frozen=True, kw_only=True)
 class ReadySide:
     spec: SideSpec
     tree: Path
     python: Interpreter
     files: list[str]
+    declared: list[Declared]
     env: dict[str, str] = field(default_factory=dict)
-    homes: list[Path] = field(default_factory=list)
-    """The checkout and its installed copies, from which a git side must import nothing."""
-    packages: set[str] = field(default_factory=set)
+    homes: tuple[Path, ...] = ()
+    """The checkout, from which a git side must import nothing."""
+    packages: frozenset[str] = frozenset()
     """The project's top-level packages, which a git side must import from its own tree."""
-    folders: list[Path] = field(default_factory=list)
+    folders: tuple[Path, ...] = ()
     """Where the less usual of those are."""
     installed: bool = False
     """The environment holds the project too."""
-    borrowed: list[str] = field(default_factory=list)
-    """Generated files that are the checkout's, and not made from this side."""
-    declared: list[Declared] = field(default_factory=list)
+    scripts: tuple[Path, ...] = ()
+    """The programs that were installed with it."""
+    compiled: bool = False
+    """Its extensions are built from its own sources."""
+    borrowed: tuple[str, ...] = ()
+    """Its copies of the checkout's ignored files, apart from those that `data` names."""
+    generated: frozenset[str] = frozenset()
+    """Those of them that look as if the sources made them."""
     contents: SuiteContents = field(default_factory=SuiteContents)
     lent: Path | None = None
     """The folder of the libraries that run its suite, where its environment lacks them."""
@@ -60,12 +69,12 @@ class ReadySide:
 @dataclass(frozen=True)
 class PreparedSides:
     sides: dict[str, ReadySide]
-    notices: tuple[Notice, ...]
+    notices: tuple[Notice, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Preparation:
-    """What preparing the sides needs."""
+    """What preparing the sides needs. Each stage takes sides, and returns new ones."""
 
     scope: Scope
     settings: Settings
@@ -76,242 +85,268 @@ class Preparation:
     cache: Cache
     budget: Budget
     progress: Progress
-    notices: list[Notice] = field(default_factory=list)
 
     def prepare(self, specs: Mapping[str, SideSpec]) -> PreparedSides:
         self.progress.step(f"Preparing {' and '.join(it.label for it in specs.values())}")
-        with ThreadPoolExecutor(len(specs)) as threads:
-            sides = dict(zip(specs, threads.map(self._copy, specs, specs.values()), strict=True))
-        in_git = [side for side in sides.values() if side.spec.in_git]
-        if len(in_git) == len(sides) and not self.settings.install:
-            self._give_dependencies(sides)
-        for side in sides.values():
-            if side.spec.in_git:
-                self._run_settings(side)
-            else:
-                self._replace_packages(side)
-        if in_git and not self.settings.build:
-            self._give_extensions(in_git, changed_between(self.repository, *specs.values()))
-        for side in in_git:
-            self._shadow_installed(side)
-        self._equip(sides)
-        return PreparedSides(sides, tuple(self.notices))
+        notices: list[Notice] = []
+        try:
+            result = self._copy(specs)
+            for stage in (self._install, self._build, self._add_ignored, self._equip):
+                notices += result.notices
+                result = stage(result.sides)
+        except OSError as error:
+            raise BenchduetError(
+                f"Cannot prepare the sides: {error}. Mend that, or name the file in `leave-out`."
+            ) from error
+        return PreparedSides(result.sides, (*notices, *result.notices))
 
-    def _equip(self, sides: dict[str, ReadySide]) -> None:
-        """Gives each what the suite's kinds need, and its workers' variables."""
+    @cached_property
+    def _copier(self) -> Copier:
+        def from_root(patterns: Sequence[str]) -> list[str]:
+            return [os.path.normpath(self.suite.project / it) for it in patterns]
+
+        return Copier(
+            root=self.suite.root,
+            scratch=self.folder,
+            data=from_root(self.settings.data),
+            share=from_root(self.settings.share),
+            leave_out=from_root(self.settings.leave_out),
+            ours=(self.cache.root, self.folder),
+            progress=self.progress,
+            budget=self.budget,
+        )
+
+    @cached_property
+    def _ignored(self) -> list[Entry]:
+        """With an extension that was built in place, even if git does not ignore it."""
+        untracked, ignored = self.repository.not_tracked() if self.repository else ([], [])
+        return self._copier.survey([*ignored, *filter(is_extension, untracked)])
+
+    @cached_property
+    def _generated(self) -> set[str]:
+        tracked = self.repository.tracked() if self.repository else []
+        found = generated.generated_among(self._ignored, tracked)
+        return {name for name in found if not covers(self._copier.data, name)}
+
+    def _copy(self, specs: Mapping[str, SideSpec]) -> PreparedSides:
+        """What git holds, and for the working tree also what it could be given."""
+        repository, copier = self.repository, self._copier
+        ignored = {entry.name for entry in self._ignored}  # Too much of it stops the run here.
+
+        def copy(role: str, spec: SideSpec) -> ReadySide:
+            tree = self.folder / role / "tree"  # So that `..` is the side's own too.
+            home = tree / self.suite.project
+            home.mkdir(parents=True)
+            names = repository.files(spec.commit) if repository else self.suite.loose_files()
+            if repository:
+                checked_out(repository, spec.commit, tree)
+                copier.keep_links_inside(tree)
+            if not spec.commit:
+                untracked = repository.not_tracked()[0] if repository else names
+                copier.copy(copier.survey(it for it in untracked if it not in ignored), tree)
+            declared = declared_by(home, self.suite.in_project(names), self.settings)
+            homes = (self.suite.root,) if spec.in_git else ()
+            return ReadySide(
+                spec=spec,
+                tree=tree,
+                python=self.python,
+                files=names,
+                declared=declared,
+                homes=homes,
+            )
+
+        with ThreadPoolExecutor(len(specs)) as threads:
+            sides = dict(zip(specs, threads.map(copy, specs, specs.values()), strict=True))
+        if unread := sorted(copier.unreadable):
+            said = f"No side has {listing(unread)}, which you have no permission to read."
+            return PreparedSides(sides, (remark(said),))
+        return PreparedSides(sides)
+
+    def _install(self, sides: dict[str, ReadySide]) -> PreparedSides:
+        """Gives each its own interpreter, where they need different ones."""
+        if self.settings.install or not all(side.spec.in_git for side in sides.values()):
+            return PreparedSides({role: self._installed(side) for role, side in sides.items()})
+        names = bumped({role: side.declared for role, side in sides.items()}, self.python)
+        own = dict(sides)
+        try:
+            for role, side in sides.items() if names else ():
+                home = side.tree / self.suite.project
+                requests, pins = requests_of(side.declared, names, home, self.python)
+                python = with_requirements(self.python, requests, self.cache, self.budget, pins)
+                own[role] = replace(side, python=python)
+        except SideError as error:
+            cause = " ".join(str(error).split())[:600].replace("`", "'")
+            said = "The sides' dependencies differ, and that change was not measured: both ran in"
+            return PreparedSides(sides, (unmeasured(f"{said} one environment. `{cause}`"),))
+        return PreparedSides(own)
+
+    def _installed(self, side: ReadySide) -> ReadySide:
+        kind, _, rest = side.spec.label.partition(":")
+        if not side.spec.in_git and kind == "python":
+            return replace(side, python=inspect_python(rest))
+        if not side.spec.in_git:
+            self.progress.step(f"Installing {rest}, unless the cache has it")
+            python = with_requirement(
+                self.python, rest, self.scope.directory, self.cache, self.budget
+            )
+            return replace(side, python=python)
+        if not self.settings.install:
+            return side
+        self.progress.step(f"Installing for {side.spec.label}, unless the cache has that")
+        side = self._borrow(side, before_build=True)
+        names = dependency_files(self.suite.in_project(side.files), self.settings)
+        stated = names if self.settings.dependency_files else ()
+        inputs = {name: side.read(str(self.suite.project / name)) or b"" for name in stated}
+        python = builds.install(self._context(side), self.settings.install, self.python, inputs)
+        own = (it for it in python.distributions.values() if it.origin)
+        made = (f for it in own if Path(str(it.origin)).is_relative_to(side.tree) for f in it.files)
+        compiled = any(map(is_extension, made)) or _has_new_extension(side)
+        return replace(side, python=python, compiled=compiled)
+
+    def _build(self, sides: dict[str, ReadySide]) -> PreparedSides:
+        """By the `build` setting, else by the project's back end if that compiles anything."""
+        in_git = {role: side for role, side in sides.items() if side.spec.in_git}
+        if self.settings.build:
+            return PreparedSides(sides | {role: self._built(it) for role, it in in_git.items()})
+        extensions = [name for name in self._generated if is_extension(name)]
+        changed = changed_between(self.repository, *(side.spec for side in sides.values()))
+        differing = native_sources(changed, extensions)
+        native = extensions or any(native_sources(side.files) for side in in_git.values())
+        waiting = {
+            role: side
+            for role, side in in_git.items()
+            if native and not side.compiled and builds.compiles(side.tree / self.suite.project)
+        }
+        try:
+            sides = sides | {role: self._built(side) for role, side in waiting.items()}
+        except SideError as error:
+            if differing:
+                raise
+            return PreparedSides(sides, (_not_built(error),))
+        if differing and not (waiting or any(side.compiled for side in in_git.values())):
+            said = f"Native sources differ, such as `{differing[0]}`, and nothing was built from"
+            return PreparedSides(sides, (unmeasured(f"{said} them. Set `build` to measure that."),))
+        return PreparedSides(sides)
+
+    def _built(self, side: ReadySide) -> ReadySide:
+        self.progress.step(f"Building {side.spec.label}, unless a cached build fits")
+        if self.settings.build:
+            side = self._borrow(side, before_build=True)
+            builds.build(self._context(side), self.settings.build, side.python)
+            return replace(side, compiled=side.compiled or _has_new_extension(side))
+        wheel = builds.build_wheel(self._context(side), side.python)
+        layout = Layout(side.tree, side.files)
+        homes = layout.graft(wheel, files_below(wheel, ["."]), side.tree / self.suite.project)
+        return replace(side, compiled=True, packages=frozenset(homes), folders=(*homes.values(),))
+
+    def _context(self, side: ReadySide) -> builds.BuildContext:
+        assert self.repository
+        commit = side.spec.describe(self.repository).commit
+        if commit and not (side.tree / ".git").exists():
+            self.repository.lend_history(commit, side.tree)
+        hidden = variables.for_builds(self.settings, self.scope.device)
+        return builds.BuildContext(
+            label=side.spec.label,
+            tree=side.tree,
+            home=side.tree / self.suite.project,
+            checkout=self.suite.root,
+            revision=self.repository.text("describe", "--tags", "--always", commit)
+            if commit
+            else "",
+            ignored=side.borrowed,
+            environment=lambda python: self._environment(side, python) | hidden,
+            cache=self.cache,
+            budget=self.budget,
+        )
+
+    def _borrow(self, side: ReadySide, before_build: bool) -> ReadySide:
+        """Adds the checkout's ignored files, where the side has none of the name.
+
+        A build gets neither the checkout's own outputs, which it could take for up to date, nor
+        links to what is shared, which it could write to.
+        """
+
+        def wanted(entry: Entry) -> bool:
+            if before_build:
+                return not (entry.name in self._generated or covers(self._copier.share, entry.name))
+            return not (side.compiled and is_extension(entry.name))
+
+        kept = generated.untouched(side.tree, side.borrowed)
+        borrowed = (*kept, *self._copier.copy(list(filter(wanted, self._ignored)), side.tree))
+        generated.forget_reads(side.tree, borrowed)
+        return replace(side, borrowed=borrowed)
+
+    def _add_ignored(self, sides: dict[str, ReadySide]) -> PreparedSides:
+        def add(side: ReadySide) -> ReadySide:
+            side = self._borrow(side, before_build=False)
+            names = (name for name in side.borrowed if not covers(self._copier.data, name))
+            return replace(side, borrowed=tuple(names), generated=frozenset(self._generated))
+
+        return PreparedSides({role: add(side) for role, side in sides.items()})
+
+    def _equip(self, sides: dict[str, ReadySide]) -> PreparedSides:
+        """Gives each its own packages first, what the suite's kinds need, and its variables."""
+        sides = {role: self._with_own_packages(side) for role, side in sides.items()}
         trees = {role: side.tree for role, side in sides.items()}
         names = {
             role: side.files if self.repository else files_below(side.tree, ["."])
             for role, side in sides.items()
         }
         contents = contents_of(self.suite, self.settings, trees, names)
-        for role, side in sides.items():
-            side.contents = contents[role]
-            side.python, side.lent = lend(
+
+        def equip(side: ReadySide, own: SuiteContents) -> ReadySide:
+            python, lent = lend(
                 side.python, contents.values(), self.folder, self.cache, self.budget
             )
-            env = self._environment(side, side.python)
-            if side.contents.held:
-                programs = self.folder / f"programs-{role}"
+            env = self._environment(side, python)
+            if own.held or side.installed:
+                programs = side.tree.with_name("programs")
                 manifest = side.spec.in_git and side.read(self.suite.settings_file)
-                write_programs(programs, side.python.path, manifest or b"")
+                path = f"{env['PYTHONPATH']}{os.pathsep}{self.folder / 'code'}"
+                folders = [side.tree, *side.homes] if side.installed else []
+                write_programs(programs, python.path, manifest or b"", side.scripts, path, folders)
                 env["PATH"] = f"{programs}{os.pathsep}{env['PATH']}"
-            side.env = variables.for_workers(env, self.settings, self.scope.device, self.cache)
+            env = variables.for_workers(env, self.settings, self.scope.device, self.cache)
+            return replace(side, python=python, lent=lent, contents=own, env=env)
 
-    def _copy(self, role: str, spec: SideSpec) -> ReadySide:
-        tree, root, repository = self.folder / role, self.suite.root, self.repository
-        (tree / self.suite.project).mkdir(parents=True)
-        ours = (self.cache.root, self.folder)
-        names = repository.files(spec.commit) if repository else self._loose_files()
-        if repository and spec.commit:
-            copying.export(repository, spec.commit, tree)
-        else:
-            copying.copy_working_tree(root, names, tree, ours)
-        copying.keep_links_inside(root, tree)
-        if repository:
-            copying.bring_ignored_data(repository, tree, ours)
-        side = ReadySide(spec=spec, tree=tree, python=self.python, files=names)
-        home = tree / self.suite.project
-        side.declared = dependency_diff.declared_by(
-            home, self.suite.in_project(names), self.settings
-        )
-        return side
+        return PreparedSides({role: equip(side, contents[role]) for role, side in sides.items()})
 
-    def _loose_files(self) -> list[str]:
-        """Outside a repository it may be a home folder, so this is only what a suite can import."""
-        if self.suite.outside:
-            return []
-        return [path for path in (*self.suite.paths, *self.suite.companions) if path != "."] + [
-            path.name
-            for path in self.suite.root.iterdir()
-            if path.suffix in (".py", ".toml", ".ini", ".cfg")
-            or path.name == "src"
-            or (path / "__init__.py").is_file()
-        ]
-
-    def _build_context(self, side: ReadySide) -> builds.BuildContext:
-        assert self.repository
-        commit = side.spec.describe(self.repository).commit
-        if commit and not (side.tree / ".git").exists():
-            self.repository.lend_history(commit, side.tree)
-        return builds.BuildContext(
-            label=side.spec.label,
-            tree=side.tree,
-            project=self.suite.project,
-            environment=lambda python: self._environment(side, python),
-            key=self.settings.env,
-            cache=self.cache,
-            budget=self.budget,
-        )
-
-    def _give_dependencies(self, sides: dict[str, ReadySide]) -> None:
-        names = dependency_diff.bumped(
-            {role: side.declared for role, side in sides.items()}, self.python
-        )
-        pythons = {}
-        try:
-            for role, side in sides.items() if names else ():
-                self.progress.step(f"Giving {side.spec.label} its own dependencies")
-                home = side.tree / self.suite.project
-                requests, pins = dependency_diff.requests_of(
-                    side.declared, names, home, self.python
-                )
-                pythons[role] = with_requirements(
-                    self.python, requests, self.cache, self.budget, pins
-                )
-        except SideError as error:
-            cause = " ".join(str(error).split())[:600].replace("`", "'")
-            self.notices.append(
-                unmeasured(
-                    "The sides' dependencies differ, and that change was not measured: both ran in "
-                    f"one environment. `{cause}`"
-                )
-            )
-            return
-        for role, python in pythons.items():
-            sides[role].python = python
-
-    def _run_settings(self, side: ReadySide) -> None:
-        settings, home = self.settings, side.tree / self.suite.project
-        side.homes.append(self.suite.root)
-        if settings.install:
-            self.progress.step(f"Installing for {side.spec.label}, unless the cache has that")
-            names = dependency_files(self.suite.in_project(side.files), settings)
-            files = {name: (home / name).read_bytes() for name in names if (home / name).is_file()}
-            side.python, copy = builds.install(
-                self._build_context(side),
-                settings.install,
-                self.python,
-                files,
-                bool(settings.build),
-            )
-            side.homes.append(copy)
-        if settings.build:
-            self.progress.step(f"Building {side.spec.label}, unless a cached build fits")
-            builds.build(self._build_context(side), settings.build, side.python)
-
-    def _give_extensions(self, sides: list[ReadySide], changed: list[str]) -> None:
-        """The checkout's own build serves where it is of the same sources. Else each is built."""
-        assert self.repository
-        generated, project = generated_files(self.repository), self.suite.project
-        built = [name for name in generated if is_extension(name)]
-        ends = (
-            self.repository.changed_files(it.spec.commit, None) for it in sides if it.spec.commit
-        )
-        differing = native_sources({name for names in ends for name in names}, built)
-        has_sources = any(native_sources(side.files) for side in sides)
-        wanted = differing or (has_sources and not built)
-        can = not self.settings.install and all(wheels.compiles(it.tree / project) for it in sides)
-        needed = native_sources(changed, built)
-        if wanted and can and self._build_wheels(sides, needed=bool(needed)):
-            generated = [name for name in generated if name not in built]
-        elif not self.settings.install and needed and not built:
-            self.notices.append(
-                remark(
-                    f"Native sources differ, such as `{needed[0]}`, and nothing "
-                    "was built from them. "
-                    "Set `build` to measure that change."
-                )
-            )
-        for side in sides:
-            side.borrowed = [name for name in generated if not (side.tree / name).exists()]
-            if differing and side.spec.commit and any(map(is_extension, side.borrowed)):
-                raise SideError(
-                    f"`{min(differing)}` differs between `{side.spec.label}` and the checkout, "
-                    "so the extension built there does not fit both sides. Set `build` under "
-                    "[tool.benchduet] to the command that builds it in place."
-                )
-            copying.copy_files(self.suite.root, side.borrowed, side.tree)
-
-    def _build_wheels(self, sides: list[ReadySide], needed: bool) -> bool:
-        folders, env = [], variables.for_back_ends(self.settings, self.scope.device)
-        try:
-            for side in sides:
-                self.progress.step(f"Building {side.spec.label}, unless a cached build fits")
-                folders.append(wheels.build_wheel(self._build_context(side), side.python, env))
-        except SideError as error:
-            if needed:
-                raise
-            first, said = str(error).partition(". ")[0], str(error).splitlines()[1:]
-            causes = [line for line in said if "error" in line.lower()] or said[-1:]
-            shown = (re.sub(r"/\S*/", "", it).strip().replace("`", "'") for it in causes[:1])
-            cause = "".join(f" It said: `{it}`." for it in shown)
-            self.notices.append(
-                remark(f"{first}, so both sides ran without a build of their own.{cause}")
-            )
-            return False
-        for side, folder in zip(sides, folders, strict=True):
-            files = [str(it.relative_to(folder)) for it in folder.rglob("*") if it.is_file()]
-            homes = Layout(side.tree, side.files).graft(
-                folder, files, side.tree / self.suite.project
-            )
-            side.packages |= homes.keys()
-            side.folders += homes.values()
-        return True
-
-    def _shadow_installed(self, side: ReadySide) -> None:
-        """Puts the side's own version of each installed copy of the project in front of it."""
+    def _with_own_packages(self, side: ReadySide) -> ReadySide:
+        """A git side's win over an installed copy. Another side's win over the checkout's."""
+        if not side.spec.in_git:
+            from_pip = side.spec.label.startswith("pip:")
+            sites = [side.python.own_site] if from_pip else [*map(Path, side.python.sites)]
+            suite = [side.tree / path for path in self.suite.paths]
+            give_way(side.tree / self.suite.project, sites, suite)
+            return side
         layout = Layout(side.tree, side.files)
-        side.packages |= layout.usual(self.suite.project)
-        for it in installed_copies(side.python, layout, side.homes):
-            side.installed = True
-            # What the side itself installed is its own. The user's copy is of some other version.
-            own = bool(it.origin) and not Path(it.origin or "").is_relative_to(self.suite.root)
-            homes = layout.graft(Path(it.site), it.files, None) if own else {}
-            for module in it.modules:
-                if home := layout.home_of(f"{module}/__init__.py") or layout.home_of(
-                    f"{module}.py"
-                ):
-                    homes.setdefault(module, home)
-                elif not own and any(
-                    file.partition("/")[0].partition(".")[0] == module for file in it.files
-                ):
-                    side.packages.add(module)
-            side.packages |= homes.keys()
-            side.folders += homes.values()
-
-    def _replace_packages(self, side: ReadySide) -> None:
-        """For a `pip:` or `python:` side, whose packages take the place of the checkout's."""
-        kind, _, rest = side.spec.label.partition(":")
-        if kind == "pip":
-            self.progress.step(f"Installing {rest}, unless the cache has it")
-            directory = self.scope.directory
-            side.python = with_requirement(self.python, rest, directory, self.cache, self.budget)
-            sites = [side.python.own_site]
-        else:
-            side.python = inspect_python(rest)
-            sites = [Path(site) for site in side.python.sites]
-        suite = [side.tree / path for path in self.suite.paths]
-        if not give_way(side.tree / self.suite.project, sites, suite) and self.repository:
-            lacking = (
-                it for it in generated_files(self.repository) if not (side.tree / it).exists()
-            )
-            copying.copy_files(self.suite.root, lacking, side.tree)
+        copies = installed_copies(side.python, layout, [*side.homes, side.tree])
+        packages, folders = own_versions(copies, layout)
+        return replace(
+            side,
+            installed=bool(copies),
+            scripts=tuple(Path(it.site, f) for it in copies for f in it.files if _SCRIPT.match(f)),
+            packages=side.packages | packages | layout.usual(self.suite.project),
+            folders=(*side.folders, *folders),
+        )
 
     def _environment(self, side: ReadySide, python: Interpreter) -> dict[str, str]:
-        env = python.activated({**os.environ, **self.settings.env, MARKER: str(self.folder)})
+        home = side.tree / self.suite.project
+        env = python.activated(variables.for_side(self.settings, self.folder, home))
         if python.path != self.python.path and side.spec.in_git:  # For programs such as ninja.
             env["PATH"] = env["PATH"].replace(os.pathsep, f":{self.python.path.parent}:", 1)
-        home = side.tree / self.suite.project
         path = variables.import_path(self.settings, self.scope.directory, home, side.folders)
         return {**env, "PYTHONPATH": path}
+
+
+def _has_new_extension(side: ReadySide) -> bool:
+    found = (str(it.relative_to(side.tree)) for it in side.tree.rglob("*.so"))
+    return not set(found) <= {*side.files, *side.borrowed}
+
+
+def _not_built(error: SideError) -> Notice:
+    first, said = str(error).partition(". ")[0], str(error).splitlines()[1:]
+    causes = [line for line in said if "error" in line.lower()] or said[-1:]
+    shown = (re.sub(r"/\S*/", "", it).strip().replace("`", "'") for it in causes[:1])
+    cause = "".join(f" It said: `{it}`." for it in shown)
+    return unmeasured(f"{first}, so both sides ran without a build of their own.{cause}")

@@ -1,7 +1,6 @@
 """Finds the project and its suite, and says where both are inside a side's copy."""
 
 import os
-import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
@@ -10,6 +9,7 @@ from benchduet.config import Settings, find_settings
 from benchduet.errors import BenchduetError
 from benchduet.git import Repository
 from benchduet.resources import suites_folder
+from benchduet.sides.copying import Copier
 from benchduet.sides.discovery import find_benchmarks, is_within
 from benchduet.sides.spec import SideSpec
 
@@ -66,20 +66,30 @@ class Suite:
         start = "" if self.project == PurePosixPath() else f"{self.project}/"
         return [name.removeprefix(start) for name in names if name.startswith(start)]
 
+    def loose_files(self) -> list[str]:
+        """With no repository `root` may be a home folder, so only what a suite can import."""
+        if self.outside:
+            return []
+        return [path for path in (*self.paths, *self.companions) if path != "."] + [
+            path.name
+            for path in self.root.iterdir()
+            if path.suffix in _BESIDE_A_MODULE
+            or path.name == "src"
+            or (path / "__init__.py").is_file()
+        ]
+
     def copy_outside(self, target: Path) -> None:
         """Copies a suite that no side holds, so that nothing is written where it lives."""
         assert self.outside
         target.mkdir()
-        for name in {target.partition("::")[0] for target in (*self.targets, *self.companions)}:
-            if (self.outside / name).is_dir():
-                skip = shutil.ignore_patterns(".*", "__pycache__")
-                shutil.copytree(self.outside / name, target / name, ignore=skip, dirs_exist_ok=True)
-                continue
-            (target / name).parent.mkdir(parents=True, exist_ok=True)
-            for file in (self.outside / name).parent.iterdir():
-                beside = file.suffix in _BESIDE_A_MODULE and name.endswith(".py")
-                if file.is_file() and (beside or file == self.outside / name):
-                    shutil.copy2(file, (target / name).parent)
+        names = {it.partition("::")[0] for it in (*self.targets, *self.companions)}
+        for folder in {(self.outside / name).parent for name in names if name.endswith(".py")}:
+            beside = (it for it in folder.iterdir() if it.suffix in _BESIDE_A_MODULE)
+            names.update(str(it.relative_to(self.outside)) for it in beside)
+        if "." in names:
+            names = {it.name for it in self.outside.iterdir()}
+        copier = Copier(root=self.outside, scratch=target, ours=[target.parent])
+        copier.copy(copier.survey(sorted(names)), target)
 
 
 def find_suite(

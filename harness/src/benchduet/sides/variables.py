@@ -2,11 +2,17 @@
 
 import os
 import re
-from collections.abc import Sequence
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from zlib import crc32
 
 from benchduet.config import Settings
-from benchduet.sides.cache import Cache
+from benchduet.git import REPOSITORY_VARIABLES
+from benchduet.sides.cache import Cache, digest
+from benchduet.sides.processes import MARKER
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 # glibc moves the first two as a process runs, so one process reuses large blocks while another
@@ -17,6 +23,14 @@ _STEADY_MALLOC = {
     "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
+_NO_GPU = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
+# These say which shell, terminal or CI job this is. Every other variable may change a build.
+_OF_THE_SESSION = re.compile(
+    r"(ACTIONS|BENCHDUET|GH|GITHUB|INPUT|RUNNER|SSH|SYSTEMD|XDG_SESSION)_\w+|TERM\w*|TMUX\w*"
+    r"|_|SHLVL|COLUMNS|LINES|WINDOWID|HOSTNAME|INVOCATION_ID|JOURNAL_STREAM|GIT_CEILING_\w+"
+)
+_COMPILER = re.compile(r"([\w.]+-)*(cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(-[\d.]+)?")
+_LARGEST_SCRIPT = 64 << 10
 ABOUT_THREADS = re.compile(
     r"num_threads|NUM_THREADS|pragma omp|\bprange\b|parallel_for|parallel *= *True"
     r"|threadpool_limits"
@@ -36,10 +50,71 @@ def import_path(settings: Settings, directory: Path, home: Path, more: Sequence[
     return os.pathsep.join(dict.fromkeys(map(str, paths)))
 
 
-def for_back_ends(settings: Settings, device: str) -> dict[str, str]:
+def for_side(settings: Settings, folder: Path, home: Path) -> dict[str, str]:
+    """Ours, without those that would lead a side's commands back to the checkout."""
+    inherited = {name: it for name, it in os.environ.items() if name not in REPOSITORY_VARIABLES}
+    own = {MARKER: str(folder), "GIT_CEILING_DIRECTORIES": str(folder)}
+    return {**inherited, **settings.env, **own, "PWD": str(home), "OLDPWD": str(home)}
+
+
+def for_builds(settings: Settings, device: str) -> dict[str, str]:
     """CUDA sources take minutes to compile, fail to without a card, and never run on the CPU."""
     hides = device == "cpu" and "CUDA_HOME" not in settings.env
-    return {"CUDA_HOME": "/nonexistent"} if hides else {}
+    return {"CUDA_HOME": "/nonexistent", **_NO_GPU} if hides else {}
+
+
+def that_matter(env: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """Those that a build is cached by, with the side's folder left out of their values."""
+    counted = (name for name in env if not _OF_THE_SESSION.fullmatch(name))
+    return {name: env[name].replace(str(folder), "") for name in counted}
+
+
+def toolchain(env: Mapping[str, str], home: Path) -> object:
+    """Changes with any program on the `PATH`, and with the compiler behind a launcher."""
+    # The interpreter's own folder comes first, and its packages say what is in it.
+    folders = dict.fromkeys(env["PATH"].split(os.pathsep)[1:])
+    programs = [_programs_in(Path(home, it)) for it in folders]
+    for compiler in (env.get("CC") or "cc", env.get("CXX") or "c++", "rustc"):
+        asked = subprocess.run(
+            f"{compiler} --version", shell=True, cwd=home, env=env, input=b"", capture_output=True
+        )
+        programs.append(digest(asked.stdout))
+    return programs
+
+
+def _programs_in(folder: Path) -> str:
+    """Scripts by their text and larger ones by their size. Times differ from job to job."""
+    found = {}
+    for file in folder.glob("*"):
+        with suppress(OSError):
+            size = file.stat().st_size
+            found[file.name] = crc32(file.read_bytes()) if 0 < size < _LARGEST_SCRIPT else size
+    return digest(found)
+
+
+def with_compiler_cache(env: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """Has compilers run through ccache or sccache, where one is installed.
+
+    Each keeps its usual store. Ours is uploaded by the action, and objects may hold secrets.
+    """
+    path, ours = env["PATH"], {}
+    if shutil.which("sccache", path=path):
+        ours["RUSTC_WRAPPER"] = "sccache"
+    ccache = shutil.which("ccache", path=path)
+    if ours and not ccache:
+        ours |= {f"CMAKE_{language}_COMPILER_LAUNCHER": "sccache" for language in ("C", "CXX")}
+    if not ccache:
+        return {**ours, **env}
+    # Called by a compiler's name, ccache runs the next program of that name on the PATH.
+    links = folder / "ccache"
+    links.mkdir(exist_ok=True)
+    names = {it.name for place in path.split(os.pathsep) for it in Path(place).glob("*[cg+]*")}
+    for name in filter(_COMPILER.fullmatch, names):
+        with suppress(FileExistsError):
+            (links / name).symlink_to(ccache)
+    # With paths relative to the side, one side's objects serve the other, and later runs.
+    ours |= {"CCACHE_BASEDIR": str(folder), "CCACHE_NOHASHDIR": "1"}
+    return {**ours, **env, "PATH": f"{links}{os.pathsep}{path}"}
 
 
 def for_workers(
@@ -52,7 +127,7 @@ def for_workers(
     if "TORCHINDUCTOR_CACHE_DIR" not in env:
         ours["TORCHINDUCTOR_CACHE_DIR"] = str(cache.use("compiled", lambda _: True))
     ours = {name: value for name, value in ours.items() if name not in settings.env}
-    hidden = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""} if device == "cpu" else {}
+    hidden = _NO_GPU if device == "cpu" else {}
     # Started from a test under xdist, pytest-benchmark would take a worker for one of xdist's.
     inherited = {name: it for name, it in env.items() if not name.startswith("PYTEST_XDIST_")}
     return {**_STEADY_MALLOC, **inherited, **ours, **hidden}

@@ -79,10 +79,10 @@ def customise_site(own_folder: str) -> None:
         root, *homes = side.split(os.pathsep)
         redirect_imports(root, homes)
         if folder := os.environ.get(FOLLOW):
-            from .recording.following import follow_process
+            from .recording.child_tracing import trace_process
 
-            follow_process(root, folder)
-        from .profiling.holding import await_sampler
+            trace_process(root, folder)
+        from .profiling.sampler_wait import await_sampler
 
         os.register_at_fork(after_in_child=await_sampler)
         await_sampler()

@@ -1,5 +1,6 @@
 """Decides whose test modules run on each side, and which benchmarks there are."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -10,14 +11,49 @@ from benchduet.ids.matching import match_ids
 from benchduet.measure.workers.pair import ROLES, Collected, Pair
 from benchduet.model import Row, Verdict
 from benchduet.notes import Note, NoteCode, with_notes
-from benchduet.notices import Notice, listing, remark
-from benchduet.sides.discovery import shows_benchmarks, what_is_looked_for
+from benchduet.notices import Notice, listing, remark, unmeasured
+from benchduet.sides.discovery import is_within, shows_benchmarks, what_is_looked_for
 from benchduet.sides.environments.dependency_diff import advice_on
+from benchduet.sides.packages import TEST_FOLDERS
+from benchduet.sides.prepare import ReadySide
 from benchduet.worker.messages import Item
 
 _OTHER = {"base": "head", "head": "base"}
-_TEST_FOLDER = re.compile(r"(tests?|testing|bench\w*|perf\w*)/")
-_HELPER = re.compile(r"(?i)test|bench|helper|fixture|workload")
+
+
+def _helpers(
+    side: ReadySide, other_files: set[str], modules: set[str], project: PurePosixPath
+) -> set[str]:
+    """The suite's other files. A file of the product must never be taken for one.
+
+    They are all that is in a folder of tests, all that is below a benchmark module and in no
+    package, and in the folders that imports start from, the modules that only the suite imports.
+    """
+    files = [PurePosixPath(name) for name in side.files]
+    homes = {PurePosixPath(name).parent for name in modules if not name.endswith("conftest.py")}
+    packages = {file.parent for file in files if file.name == "__init__.py"}
+    roots = {*project.parents, project, project / "src", *(it.parent for it in packages)}
+    around = (folder for home in homes for folder in (home, *home.parents))
+    of_tests = {folder for folder in around if folder.name in TEST_FOLDERS}
+    of_tests = (of_tests | {project / name for name in TEST_FOLDERS}) - {*project.parents, project}
+
+    def importers(module: PurePosixPath) -> set[str]:
+        imports = re.compile(
+            rb"(?m)^\s*(from|import) .*\b%b\b" % re.escape(os.fsencode(module.stem))
+        )
+        code = (name for name in side.files if name.endswith(".py"))
+        return {name for name in code if imports.search(side.read(name) or b"")}
+
+    def is_helper(file: PurePosixPath) -> bool:
+        if not of_tests.isdisjoint(file.parents):
+            return True
+        if not packages.isdisjoint(file.parents):
+            return False
+        if file.parent in homes & roots and file.suffix == ".py":
+            return str(file) not in other_files and set() < importers(file) <= modules
+        return not (homes - roots).isdisjoint(file.parents)
+
+    return {str(file) for file in files if is_helper(file)}
 
 
 class Overlay:
@@ -38,37 +74,18 @@ class Overlay:
         folders = {folder for file in modules for folder in PurePosixPath(file).parents}
         modules |= {str(folder / "conftest.py") for folder in folders}
         self._modules = modules
-        for file in sorted(modules | self._helpers(wanted, modules)):
-            versions = {role: side.read(file) for role, side in pair.launcher.sides.items()}
+        sides = pair.launcher.sides
+        other_files = set(sides[_OTHER[wanted]].files)
+        helpers = _helpers(sides[wanted], other_files, modules, pair.launcher.suite.project)
+        for file in sorted(modules | helpers):
+            versions = {role: side.read(file) for role, side in sides.items()}
             if versions["base"] == versions["head"] or versions[wanted] is None:
                 continue
             if file in modules or versions[_OTHER[wanted]] is None:
                 self._versions[file] = versions
                 self.whose[file] = wanted
-            elif _TEST_FOLDER.search(file) and self._in_suite(file):
+            elif is_within(file, pair.launcher.suite.paths):
                 self._edited_helpers.append(file)
-
-    def _in_suite(self, file: str) -> bool:
-        return any(PurePosixPath(file).is_relative_to(path) for path in self._launcher.suite.paths)
-
-    def _helpers(self, role: str, modules: set[str]) -> set[str]:
-        """The other files among a side's tests. New product code must not be one."""
-        tree = self._trees[role]
-        homes = {PurePosixPath(file).parent for file in modules if "conftest" not in file}
-        homes |= {PurePosixPath(d.name) for d in tree.iterdir() if _TEST_FOLDER.match(f"{d.name}/")}
-        found: set[Path] = set()
-        for home in homes:
-            found.update((tree / home).glob("**/*" if _TEST_FOLDER.search(f"{home}/") else "*"))
-        files = (path.relative_to(tree) for path in found if path.is_file())
-        return {
-            str(file)
-            for file in files
-            if "__pycache__" not in file.parts
-            and (
-                _TEST_FOLDER.search(str(file))
-                or (file.suffix == ".py" and _HELPER.search(file.name))
-            )
-        }
 
     def apply(self, *, own: bool = False) -> None:
         for file, whose in self.whose.items():
@@ -82,7 +99,7 @@ class Overlay:
                 if content is not None:
                     path.parent.mkdir(parents=True, exist_ok=True)
                     path.write_bytes(content)
-        for deadly in self._launcher.deadly.values():
+        for deadly in self._launcher.discoveries.deadly.values():
             deadly.clear()
 
     def use_the_bases(self) -> None:
@@ -188,7 +205,7 @@ def collect(pair: Pair, record: bool) -> CollectedSuite:
     if pair.collected["base"].fatal:
         collection.base_is_broken = bool(own["base"].fatal or own["base"].items)
         collection.notices.append(
-            remark(
+            unmeasured(
                 f"pytest cannot collect the suite on the base: `{pair.collected['base'].fatal}`."
             )
         )
@@ -202,7 +219,7 @@ def _number_random_ids(pair: Pair, record: bool) -> None:
     if only_base.isdisjoint(only_head):
         return
     pair.start(record=record)
-    varying = pair.launcher.varying
+    varying = pair.launcher.discoveries.varying
     varying.update(at for id, at in head.items() if id not in pair.collected["head"].items)
     pair.collected = {role: it.numbered(varying) for role, it in pair.collected.items()}
 
@@ -252,13 +269,13 @@ def _settle_the_rest(collection: CollectedSuite, own: dict[str, Collected], pair
             continue
         name = pair.launcher.portable(file)
         text = pair.launcher.sides["head"].read(file)
-        harmless = text is not None and "conftest" not in file and not shows_benchmarks(text)
-        if harmless or file in base.files or file in base.broken:  # Nothing was to be measured.
-            collection.notices.append(
-                remark(pair.launcher.portable(f"The head cannot import `{name}`: `{error}`."))
-            )
-        else:
+        # A benchmark may reach the fixture through a helper, so a module's place counts too.
+        holds = text is None or shows_benchmarks(text) or "conftest" in file or "bench" in file
+        if holds:
             add(name, name, Verdict.FAILED, broken("this", error))
+        else:
+            said = f"The head cannot import `{name}`, which shows no benchmark: `{error}`."
+            collection.notices.append(remark(pair.launcher.portable(said)))
     both = sorted(pair.launcher.portable(file) for file in head.skipped if file in base.skipped)
     if both:
         collection.notices.append(remark(f"Both sides skip all of {listing(both)}."))

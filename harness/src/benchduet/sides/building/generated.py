@@ -1,10 +1,14 @@
-"""What a build left in the user's checkout, and whether it can serve a side."""
+"""Which of the checkout's ignored files may be made from the sources, and whether a side used one.
 
+Both sides get the same copy of such a file. If they use it, a change to what makes it is hidden.
+"""
+
+import os
 import re
-from collections.abc import Collection, Iterable
-from pathlib import PurePosixPath
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path, PurePosixPath
 
-from benchduet.git import GitError, Repository
+from benchduet.sides.copying import Entry
 
 _NATIVE_SOURCE = re.compile(
     r"(\.(c|cc|cpp|cxx|h|hh|hpp|hxx|cu|cuh|pyx|pxd|pxi|rs|f|f90|m|mm|s|zig|go|cmake)"
@@ -12,10 +16,14 @@ _NATIVE_SOURCE = re.compile(
     re.IGNORECASE,
 )
 _EXTENSION = re.compile(r"\.(so(\.\d+)*|dylib)$")
-_NO_INPUT = re.compile(
-    r"(?i)(^|/)(\.|(docs?|tests?|examples?|bench\w*|changes)/|requirements|licen[cs]e|changelog)"
-    r"|\.(md|rst|lock|pyi|png|jpe?g|svg|gif|cfg|ini)$|pyproject\.toml$"
+# Code, saved Python objects, caches, and the folders that builds usually write to.
+_MADE = re.compile(
+    r"(?i)\.(pyc?|[oa]|jar|wasm|pkl|pickle|joblib)$|cache|(^|/)_?(build|dist|target|out|generated)(/|$)"
 )
+_BUILD_FOLDER_MARKS = ("/CMakeCache.txt", "/build.ninja")
+# What an install leaves behind to name the project and its version.
+METADATA = re.compile(r"\.(egg|dist)-info(/|$)|(^|/)_*(scm_)?version_*\.py$")
+_LONG_AGO = 10**9
 
 
 def is_extension(name: str) -> bool:
@@ -28,49 +36,42 @@ def native_sources(names: Iterable[str], extensions: Collection[str] = ()) -> li
     return [name for name in names if name in compiled or _NATIVE_SOURCE.search(name)]
 
 
-def generated_files(repository: Repository) -> list[str]:
-    """The untracked code beside tracked code."""
-    tracked = set(repository.tracked())
-    packages = {name.rpartition("/")[0] for name in tracked if name.endswith("/__init__.py")}
-    found = [name for name in repository.untracked() if is_extension(name)]
-    for name in repository.ignored():
-        path = PurePosixPath(name)
-        if path.name == "__pycache__" or path.suffix == ".pyc":
-            continue
-        inside = str(path.parent) in packages
-        if not name.endswith("/"):
-            found += [name] if inside or is_extension(name) or name.endswith(".py") else []
-        elif (
-            inside
-            or name.endswith(".egg-info/")
-            or (repository.root / name / "__init__.py").exists()
-        ):
-            files = (it for it in (repository.root / name).rglob("*") if it.suffix != ".pyc")
-            found += [str(it.relative_to(repository.root)) for it in files if it.is_file()]
-    return list(dict.fromkeys(found))
+def generated_among(ignored: Sequence[Entry], tracked: Iterable[str]) -> set[str]:
+    """Code, programs, caches and build folders, and whatever lies in one of the packages."""
+    marks = (it.name for it in ignored if it.name.endswith(_BUILD_FOLDER_MARKS))
+    inits = (name for name in tracked if name.endswith("/__init__.py"))
+    folders = {PurePosixPath(name).parent for name in (*marks, *inits)}
+    return {
+        name
+        for name, source, _, size in ignored
+        if any(it.search(name) for it in (_MADE, _EXTENSION, _NATIVE_SOURCE, METADATA))
+        or (size and os.access(source, os.X_OK))
+        or not folders.isdisjoint((PurePosixPath(name), *PurePosixPath(name).parents))
+    }
 
 
-def source_of(
-    repository: Repository, module: str, changed: Iterable[str], loaded: Collection[str]
-) -> tuple[str, bool] | None:
-    """A changed file that a generated module may be made from, and whether that is sure."""
-    stem = PurePosixPath(module).stem
-    if "version" in stem or not module.endswith(".py"):
-        return None
-    try:
-        naming = repository.text("grep", "-lIF", "-e", stem).splitlines()
-    except GitError:  # git grep fails when nothing matches.
-        naming = []
-    # Code that imports the module names it too, and has no part in making it.
-    makers = [name for name in naming if name not in loaded and name != ".gitignore"]
-    text = b"".join(repository.read(None, name) or b"" for name in (module, *makers))
-    suspects = [name for name in changed if name not in loaded and not _NO_INPUT.search(name)]
-    for name in suspects:
-        path = PurePosixPath(name)
-        made_from = path.suffix != ".py" and path.stem in stem.split("_")
-        runs = name in makers and not re.search(
-            rf"import.*{stem}|{stem}.*import".encode(), repository.read(None, name) or b""
-        )
-        if made_from or runs or path.name.encode() in text:
-            return name, True
-    return next(((name, False) for name in suspects if not name.endswith(".py")), None)
+def forget_reads(tree: Path, names: Iterable[str]) -> None:
+    """Backdates the files. The next read renews the access time, and `make` takes them for old."""
+    for name in names:
+        os.utime(tree / name, (_LONG_AGO, _LONG_AGO))
+
+
+def untouched(tree: Path, names: Iterable[str]) -> list[str]:
+    """Those that nothing has written to since `forget_reads`."""
+    return [
+        it for it in names if (tree / it).is_file() and (tree / it).stat().st_mtime == _LONG_AGO
+    ]
+
+
+def read_among(tree: Path, names: Collection[str]) -> list[str]:
+    """Those that any process has read or run since `forget_reads`. All, where that is unknown."""
+    probe = tree.with_name("probe")
+    probe.write_bytes(b".")
+    forget_reads(probe.parent, [probe.name])
+    probe.read_bytes()
+    known = probe.stat().st_atime != _LONG_AGO
+    probe.unlink()
+    unread = {
+        it for it in names if (tree / it).is_file() and (tree / it).stat().st_atime == _LONG_AGO
+    }
+    return [name for name in names if not (known and name in unread)]

@@ -1,111 +1,104 @@
-"""Runs a build or an install in a cached copy of a side, and reuses it while what it read holds."""
+"""Keeps what a build made in the cache, and puts it back in another side's folder."""
 
 import hashlib
 import os
-import re
-import shutil
-from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
-from pathlib import Path, PurePosixPath
+import stat
+import sys
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
 
 import msgspec
 
-from benchduet.git import GitError, run_git
-from benchduet.sides.cache import Cache, digest
+from benchduet.sides.copying import copy_file, scan
 
-_MANIFEST = "manifest.json"
-_PROSE = re.compile(r"(?i)(^|/)(docs?|\.github|changes|changelog\.d)/|\.(md|rst)$")
-_LONG_AGO = 10**9
+_MANIFEST = "manifest"
 
 
-class Manifest(msgspec.Struct):
-    inputs: dict[str, str]
-    """The files that it depends on, with their digests."""
-    outputs: list[str]
-    """Those that it made or changed in the copy."""
-    listing: str
+class Outputs(msgspec.Struct):
+    """What a build changed below a side's folder."""
+
+    folder: bytes
+    """Where that was. Editable installs, scripts and library paths point there."""
+    removed: list[str] = []
+    folders: list[str] = []
+    links: dict[str, str] = {}
+    copies: dict[str, str] = {}
+    """Files that are just as a source file is, and its name. The cache does not hold these."""
+    files: list[str] = []
 
 
-Work = Callable[[Path, Path], Callable[[str], bool]]
-"""Given the entry and the copy in it. It returns a test of whether a file that was read counts."""
+def _digest_of(file: Path) -> str:
+    content = os.fsencode(file.readlink()) if file.is_symlink() else file.read_bytes()
+    return hashlib.sha256(content).hexdigest()
 
 
-def file_digests(root: Path) -> dict[str, str]:
-    found = {}
-    for parent, folders, names in os.walk(root):
-        folders[:] = [folder for folder in folders if folder != ".git"]
-        links = [folder for folder in folders if Path(parent, folder).is_symlink()]
-        for name in names + links:
-            path = Path(parent, name)
-            content = os.fsencode(path.readlink()) if path.is_symlink() else path.read_bytes()
-            found[os.fspath(path)[len(os.fspath(root)) + 1 :]] = hashlib.sha256(content).hexdigest()
-    return found
+def file_digests(root: Path, without: Collection[str] = ()) -> dict[str, str]:
+    kinds = ((name, stat.S_IFMT(it.st_mode)) for name, it in scan(root).items())
+    names = (name for name, kind in kinds if kind in (stat.S_IFREG, stat.S_IFLNK))
+    return {name: _digest_of(root / name) for name in names if name not in without}
 
 
-def _listing(inputs: Collection[str], names: Collection[str]) -> str:
-    """Stands for the files that a pattern would find along with the inputs."""
+def outputs_since(
+    before: Mapping[str, os.stat_result], sources: Mapping[str, str], folder: Path
+) -> Outputs:
+    """`before` is an earlier `scan` of the folder, and `sources` its digests then."""
+    after = scan(folder)
 
-    def place(name: str) -> tuple[str, str]:
-        return name.rpartition("/")[0], PurePosixPath(name).suffix
+    def is_new(name: str) -> bool:
+        old, new = before.get(name), after.get(name)
+        return not (old and new) or old.st_ctime_ns != new.st_ctime_ns or old.st_size != new.st_size
 
-    places = {place(name) for name in inputs if "/" in name}
-    return digest(sorted(name for name in names if place(name) in places))
-
-
-def _forget_reads(copy: Path, names: Collection[str]) -> bool:
-    """Backdates the access times, which the next read renews. False if the system keeps none."""
-    files = [file for name in names if not (file := copy / name).is_symlink()]
-    for file in files:
-        os.utime(file, (_LONG_AGO, _LONG_AGO))
-    if (copy / ".git").exists():  # Or a build that asks git for a version would read every file.
-        with suppress(GitError):
-            run_git(copy, "config", "core.trustctime", "false")
-            run_git(copy, "update-index", "-q", "--refresh")
-    for file in files:
-        os.utime(file, (_LONG_AGO, _LONG_AGO))
-    probe = copy.with_name("probe")
-    probe.write_bytes(b".")
-    os.utime(probe, (_LONG_AGO, _LONG_AGO))
-    return bool(probe.read_bytes()) and probe.stat().st_atime > _LONG_AGO
-
-
-def _was_read(file: Path) -> bool:
-    try:
-        return file.is_symlink() or file.stat().st_atime > _LONG_AGO
-    except OSError:
-        return True
+    intact = {it: name for name, it in sources.items() if not is_new(name) and after[name].st_size}
+    made = Outputs(os.fsencode(folder), removed=[name for name in sources if name not in after])
+    # Object files and bytecode are large, and nothing needs them once the build is over.
+    for name in (it for it in after if is_new(it) and not it.endswith((".o", ".pyc"))):
+        kind, path = stat.S_IFMT(after[name].st_mode), folder / name
+        if kind == stat.S_IFDIR and name not in before:
+            made.folders.append(name)
+        elif kind == stat.S_IFLNK:
+            made.links[name] = str(path.readlink())
+        elif kind == stat.S_IFREG:
+            content = _digest_of(path)
+            source = name if sources.get(name) == content else intact.get(content)
+            if source and before[source].st_mode == after[name].st_mode:
+                made.copies[name] = source
+            else:
+                made.files.append(name)
+    return made
 
 
-def snapshot(cache: Cache, family: str, tree: Path, work: Work) -> tuple[Path, Manifest]:
-    """The entry of this family that fits the tree, made first if need be. Its copy is `tree`."""
-    sources = file_digests(tree)
-
-    def make(entry: Path) -> bool:
-        copy = Path(shutil.copytree(tree, entry / "tree", symlinks=True))
-        tracked = _forget_reads(copy, sources)
-        counts = work(entry, copy)
-        read = [name for name in sources if not tracked or _was_read(copy / name)]
-        inputs = {name: sources[name] for name in read if counts(name) and not _PROSE.search(name)}
-        changed = (name for name, now in file_digests(copy).items() if sources.get(name) != now)
-        outputs = [name for name in changed if not name.endswith((".pyc", ".o"))]
-        manifest = Manifest(inputs, outputs, _listing(inputs, sources))
-        (entry / _MANIFEST).write_bytes(msgspec.json.encode(manifest))
-        return True
-
-    def read_manifest(entry: Path) -> Manifest:
-        return msgspec.json.decode((entry / _MANIFEST).read_bytes(), type=Manifest)
-
-    def fits(entry: Path) -> bool:
-        try:
-            it = read_manifest(entry)
-        except (OSError, msgspec.DecodeError):  # Another run has just evicted it.
-            return False
-        return it.inputs.items() <= sources.items() and it.listing == _listing(it.inputs, sources)
-
-    reusable = next((entry.name for entry in cache.finished(f"{family}-") if fits(entry)), None)
-    entry = cache.use(reusable or f"{family}-{digest(sources)}", make)
-    return entry, read_manifest(entry)
+def can_be_kept(made: Outputs, folder: Path, secrets: Iterable[str]) -> bool:
+    """Not if it holds a secret. On macOS, moving a file that names its folder voids a signature."""
+    barred = [*map(os.fsencode, secrets), *([made.folder] if sys.platform == "darwin" else [])]
+    contents = ((folder / name).read_bytes() for name in made.files)
+    return not barred or not any(it in content for content in contents for it in barred)
 
 
-def moved_to(copy: Path, tree: Path, env: Mapping[str, str]) -> dict[str, str]:
-    return {name: value.replace(str(tree), str(copy)) for name, value in env.items()}
+def save(made: Outputs, folder: Path, entry: Path) -> bool:
+    for name in made.files:
+        copy_file(folder / name, entry / "files" / name)
+    (entry / _MANIFEST).write_bytes(msgspec.msgpack.encode(made))
+    return True
+
+
+def restore(entry: Path, folder: Path) -> bool:
+    """The old folder's path is replaced by the new, as conda does. They must be equally long."""
+    if not (entry / _MANIFEST).exists():  # Another run has just evicted it.
+        return False
+    made = msgspec.msgpack.decode((entry / _MANIFEST).read_bytes(), type=Outputs)
+    for name in (*made.removed, *made.links):
+        (folder / name).unlink(missing_ok=True)
+    for name in made.folders:
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    for name, text in made.links.items():
+        (folder / name).symlink_to(text.replace(os.fsdecode(made.folder), str(folder)))
+    for name, source in made.copies.items():
+        if name != source:
+            copy_file(folder / source, folder / name)
+    for name in made.files:
+        file = folder / name
+        copy_file(entry / "files" / name, file)
+        if made.folder in (content := file.read_bytes()):
+            file.chmod(file.stat().st_mode | stat.S_IWUSR)
+            file.write_bytes(content.replace(made.folder, os.fsencode(folder)))
+    return True
