@@ -1,4 +1,4 @@
-"""Results of asv, pyperf, hyperfine and Google Benchmark, in the shapes that each tool writes."""
+"""Results of tools other than pytest-benchmark, in the shapes that each writes."""
 
 import json
 import math
@@ -82,6 +82,18 @@ def google(*entries):
     return {"context": {"date": "2026-01-02T03:04:05+01:00"}, "benchmarks": list(entries)}
 
 
+def codspeed(seconds):
+    shares = {"min_ns": 0.98, "max_ns": 1.03, "mean_ns": 1, "median_ns": 1, "stdev_ns": 0.01}
+    stats = {key: share * seconds * 1e9 for key, share in shares.items()}
+    stats |= {"rounds": 50, "iter_per_round": 27}
+    return {
+        "creator": {"name": "pytest-codspeed", "version": "5.1.0"},
+        "python": {"sysconfig": {"py_version": "3.12.4"}, "dependencies": {"rich": "15.0.0"}},
+        "instrument": {"type": "walltime"},
+        "benchmarks": [{"name": "TestA::test_b", "uri": "t.py::TestA::test_b", "stats": stats}],
+    }
+
+
 def read(document):
     return decode_result(json.dumps(document).encode(), "x.json", "x.json")
 
@@ -105,6 +117,7 @@ def write(path, document):
 TOOLS = {
     "asv": lambda it: asv({"a.time_b": asv_time(it)}),
     "pyperf": lambda it: pyperf(it * 0.99, it, it * 1.01),
+    "codspeed": codspeed,
     "hyperfine 1": lambda it: {"results": [command(it)]},
     "hyperfine 2": lambda it: hyperfine_2(it * 0.99, it, it * 1.01),
     "Google": lambda it: google(repetition(it * 1e6)),
@@ -117,6 +130,17 @@ def test_each_tools_time_is_judged_in_seconds(make, factor, verdict):
     (row,) = compared(make(0.2), make(0.2 * factor))
     assert row.verdict == verdict
     assert (row.base.mean, row.ratio) == pytest.approx((0.2, factor))
+
+
+def test_codspeeds_run_is_dated_by_its_files_name(tmp_path):
+    [run] = read_results(write(tmp_path / ".codspeed/results_1700000000000.json", codspeed(1)))
+    assert (run.started, run.side.machine.python) == ("2023-11-14T22:13:20+00:00", "3.12.4")
+    assert [(row.id, row.name) for row in run.benchmarks] == [("t.py::TestA::test_b", "test_b")]
+
+
+def test_codspeeds_other_modes_are_refused_with_the_remedy():
+    with pytest.raises(BenchduetError, match="--codspeed-mode walltime"):
+        read({"creator": {"name": "pytest-codspeed"}, "instrument": {"type": "simulation"}})
 
 
 def test_asvs_parameters_are_rows_with_the_last_changing_fastest():

@@ -20,9 +20,9 @@ MAX_DEPTH = 100
 MAX_CONTAINERS = 2_000_000
 MAX_VALUES = 50_000_000
 KINDS_READ = (
-    "benchduet reads its own reports, and the JSON of pytest-benchmark (`--benchmark-json`), asv "
-    "(a commit's file in its results folder), pyperf (`--output`), hyperfine (`--export-json`) and "
-    "Google Benchmark (`--benchmark_out`)."
+    "benchduet reads its own reports, and the JSON of pytest-benchmark (`--benchmark-json`), "
+    "pytest-codspeed (`.codspeed/`), asv (a commit's file in its results folder), pyperf "
+    "(`--output`), hyperfine (`--export-json`) and Google Benchmark (`--benchmark_out`)."
 )
 
 _T = TypeVar("_T")

@@ -20,6 +20,7 @@ from benchduet.formats.document import (
 from benchduet.formats.measured import Measured as Measured
 from benchduet.formats.measured import Result as Result
 from benchduet.formats.tools.asv import is_asv_companion, read_asv
+from benchduet.formats.tools.codspeed import read_codspeed
 from benchduet.formats.tools.fields import utc
 from benchduet.formats.tools.google import read_google
 from benchduet.formats.tools.hyperfine import read_hyperfine
@@ -134,6 +135,8 @@ def _decoded(text: str, origin: str, label: str, path: Path | None) -> Result:
     try:
         if "results" in top and ("commit_hash" in top or "result_columns" in top):
             return read_asv(text, origin, label, path)
+        if "creator" in top and "instrument" in top:
+            return read_codspeed(text, origin, label)
         if "runs" in benchmarks:
             return read_pyperf(text, origin, label)
         if "command" in results and results & {"mean", "times", "summary", "measurements"}:
