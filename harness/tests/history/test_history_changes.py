@@ -73,6 +73,13 @@ def test_odd_runs_are_no_change(odd, head):
     assert not history.changes and not history.creep
 
 
+@pytest.mark.parametrize(("first", "new"), [(2.7, 3), (2.2, 3), (3.5, 3), (0.4, 0.33), (1.4, 1.5)])
+@pytest.mark.parametrize("head", [side, in_turn])
+def test_a_step_is_at_its_first_run_though_that_misses_the_new_level(head, first, new):
+    [change] = history_of(plain([1.0] * 12 + [first] + [new] * 12, head)).changes
+    assert (change.before, change.commit) == (commit(11), commit(12))
+
+
 def test_a_regression_and_its_revert_are_two_steps():
     levels = [1.0] * 60 + [1.2] * 4 + [1.0] * 60
     assert commits(history_of(plain(levels))) == [commit(64), commit(60)]

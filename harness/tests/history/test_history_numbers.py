@@ -65,7 +65,7 @@ def test_numbers_creep(runs, add):
     [
         (0, 3, "lower", "up in queries, 0 to 3", True),
         (-2, 2, "higher", "up in queries, -2 to 2", False),
-        (900, 600, "higher", "down 50% in queries, 900 to 600", True),
+        (900, 600, "higher", "down 33% in queries, 900 to 600", True),
     ],
 )
 @pytest.mark.parametrize("runs", [chain, plain])
@@ -87,7 +87,7 @@ def test_memory_that_grew_between_two_paired_runs_is_a_step_to_bisect():
     sizes = {n: 10 if n < 25 else 20 for n in range(0, 60, 10)}
     reports = [with_memory(paired(n - 1, n, STILL), size, size) for n, size in sizes.items()]
     [change] = history_of(reports).changes
-    assert change.bisect.endswith(f"--good {commit(20)} --bad {commit(30)}") and change.ratio == 2
+    assert change.bisect.endswith(f"--good {commit(20)} --bad {commit(29)}") and change.ratio == 2
 
 
 def nightly(paces, version, ratios=None, cpu=lambda n: "Alpha"):

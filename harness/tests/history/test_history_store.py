@@ -40,7 +40,7 @@ def stored(store="results"):
     return {path: path.read_bytes() for path in Path(store).rglob("*") if path.is_file()}
 
 
-def datajs(charts):
+def datajs(charts, tool="pytest"):
     entries = {
         chart: [
             {
@@ -50,6 +50,7 @@ def datajs(charts):
                     "url": f"https://example.invalid/o/r/commit/{commit(n)}",
                 },
                 "date": 1_735_689_600_000 + n,
+                "tool": tool,
                 "benches": [{"name": name, "value": v, "unit": unit} for name, v, unit in benches],
             }
             for n, benches in enumerate(runs)
@@ -204,7 +205,7 @@ def test_a_report_without_measurements_is_not_a_run(capsys):
 
 
 def test_datajs_gives_seconds_and_keeps_devices_apart(capsys):
-    benches = [("rate", 500, "iter/sec"), ("time", 3, "ns/op"), ("size", 9, "bytes")]
+    benches = [("rate", 500, "iter/sec"), ("time", 3, "ns/op"), ("size", None, "bytes")]
     Path("data.js").write_text(datajs({"CPU": [benches] * 2, "GPU Results": [benches[:1]]}) + ";")
     assert main(["history", "add", "data.js"]) == 0
     assert "left out: 2" in capsys.readouterr().err
@@ -215,6 +216,53 @@ def test_datajs_gives_seconds_and_keeps_devices_apart(capsys):
         ("cuda", "rate", 0.002),
     }
     assert read_store(Path("results")).runs[0].repository == "https://example.invalid/o/r"
+
+
+@pytest.mark.parametrize(
+    ("tool", "unit", "worse"),
+    [
+        ("customSmallerIsBetter", "cycles", True),
+        ("customSmallerIsBetter", "errors/s", True),
+        ("customBiggerIsBetter", "points", False),
+        ("go", "B/op", True),
+        ("go", "MB/s", False),
+        ("jmh", "ops/ms", False),
+    ],
+)
+def test_datajs_values_that_are_no_times_keep_their_unit_and_direction(capsys, tool, unit, worse):
+    runs = [[("sign", value, unit)] for value in [10] * 5 + [30] * 5]
+    Path("data.js").write_text(datajs({"Cost": runs}, tool))
+    assert main(["history", "add", "data.js"]) == 0
+    [it] = show(capsys)["changes"]
+    assert (it["commit"], it["unit"], it["ratio"], it["worse"]) == (commit(5), unit, 3, worse)
+
+
+def test_gos_time_is_read_once_from_a_line_of_several_figures():
+    line = ("Fib", 3, "ns/op\t 16 B/op")
+    runs = [[line], [line, ("Fib - ns/op", 3, "ns/op")]]
+    Path("data.js").write_text(datajs({"Go": runs}, "go"))
+    assert main(["history", "add", "data.js"]) == 0
+    frame = benchduet.history.load()
+    assert (frame.id.tolist(), set(frame.seconds)) == (["Fib", "Fib - ns/op"], {3e-9})
+
+
+def test_a_datajs_run_that_was_stored_with_its_times_alone_is_completed_and_not_doubled():
+    time, size = ("time", 3, "ns/op"), ("size", 9, "bytes")
+    for benches in ([time], [size, time], [size, time]):
+        Path("data.js").write_text(datajs({"CPU": [benches]}))
+        assert main(["history", "add", "data.js"]) == 0
+    assert [run.ids for run in read_store(Path("results")).runs] == [("size", "time")]
+
+
+def test_a_secret_in_a_name_stays_out_of_the_store(monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "made-up-4711")
+    name = "test_get[made-up-4711]"
+    Path("a.json").write_text(result_text(1, {name: 1.0}))
+    Path("data.js").write_text(datajs({name: [[(name, 9, "bytes")]]}))
+    add(paired(0, 1, {name: 1.0}))
+    assert main(["history", "add", "a.json", "data.js"]) == 0
+    files = stored().values()
+    assert len(files) == 3 and all(b"[***]" in it and b"made-up" not in it for it in files)
 
 
 @pytest.mark.parametrize("body", ['{"entries": {"a": [', '{"entries": 3}', '{"entries": {}}'])
@@ -293,7 +341,11 @@ def test_adding_imports_neither_pandas_nor_numpy():
 def test_an_empty_store_is_an_empty_frame(capsys):
     Path("results").mkdir()
     assert benchduet.history.load().empty
-    assert show(capsys) == {"runs": 0, "latest": None, "changes": [], "creep": [], "notices": []}
+    shown = show(capsys)
+    assert (shown.pop("runs"), shown.pop("latest")) == (0, None)
+    assert shown.keys() >= {"changes", "creep", "notices"} and all(
+        it == [] for it in shown.values()
+    )
 
 
 def test_a_store_of_version_1_opens_whole(capsys):

@@ -12,6 +12,7 @@ from benchduet.formats.dates import moment
 from benchduet.git import Repository
 from benchduet.history.blame import Blame, Step
 from benchduet.history.noise import Floats, Ints, Noise, noise_of, steadied
+from benchduet.history.overall import overall_series
 from benchduet.history.pools import with_inferred_machines
 from benchduet.history.ratios import Move, PairedFindings, judge_ratios
 from benchduet.history.records import Run, count_runs
@@ -21,9 +22,10 @@ from benchduet.history.store import Contents
 from benchduet.history.timeline import Timeline, read_ancestry, timeline_of
 from benchduet.history.tracks import Creep, Crept, History, Mark, Movement, Track
 from benchduet.judge import peaks
+from benchduet.stats import log_limits
 
-_EXACT = 0.01
-"""A metric with less noise than this can be compared from one run to the next without pairs."""
+_WELL_PLACED = 6
+"""Deviations of noise beyond which no run is taken for one on the other side of a step."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ def analyse(
     """`text` picks the benchmarks whose id or name holds it. It changes no finding."""
     ancestry = read_ancestry(repository)
     tracks: list[Track] = []
+    overall: list[Track] = []
     newest: list[Run] = []
     for device in sorted({run.device for run in contents.runs}):
         timeline = timeline_of([run for run in contents.runs if run.device == device], ancestry)
@@ -48,7 +51,9 @@ def analyse(
         blame = Blame(timeline, series, ancestry, repository.root if repository else None)
         for each, noises in zip(series, _noises(timeline, series), strict=True):
             if text.lower() in f"{each.id}\n{each.name}".lower():
-                tracks.append(_Reading(timeline, each, settings, blame).track(noises))
+                tracks.append(_Reading(timeline, *_ruled(each, settings), blame).track(noises))
+        if not text and (whole := overall_series(timeline, series)):
+            overall.append(_overall_track(timeline, whole, settings, blame))
     marks = [mark for track in tracks for mark in track.marks]
     marks.sort(key=lambda mark: (mark.change.date, mark.run, abs(mark.harm)), reverse=True)
     creep = sorted((track.crept for track in tracks if track.crept), key=lambda it: -it.harm)
@@ -67,6 +72,7 @@ def analyse(
         creep=tuple(it.creep for it in creep),
         notices=tuple(notices),
         tracks=tuple(tracks),
+        overall=tuple(overall),
         repository=next(addresses, None) or (ours.web_address() if ours else None),
     )
 
@@ -82,20 +88,36 @@ def _noises(timeline: Timeline, series: Sequence[Series]) -> Iterator[_Noises]:
         yield from map(_Noises, steadied(plain), steadied(links), steadied(anchors))
 
 
-class _Reading:
-    """What one series shows, by the thresholds that a run would use."""
+def _ruled(series: Series, settings: Settings) -> tuple[Series, float]:
+    """With the direction, and the threshold in percent, that a run would use."""
+    if series.is_memory:
+        return series, 100 * (peaks.MIN_RATIO - 1)
+    percent = settings.threshold_for(series.id, series.name)
+    row_names = () if series.timed else (series.name, series.id)
+    if series.metric and (rule := settings.metric_for(series.metric, *row_names)):
+        own = percent if rule.threshold is None else rule.threshold
+        return replace(series, better=rule.better), own
+    return series, percent
 
-    def __init__(self, timeline: Timeline, series: Series, settings: Settings, blame: Blame):
-        row_names = () if series.timed else (series.name, series.id)
-        self.timeline, self.blame = timeline, blame
-        self.is_memory = (series.metric, series.unit) == ("memory", "B")
-        percent = settings.threshold_for(series.id, series.name)
-        if self.is_memory:
-            percent = 100 * (peaks.MIN_RATIO - 1)
-        elif series.metric and (rule := settings.metric_for(series.metric, *row_names)):
-            percent = percent if rule.threshold is None else rule.threshold
-            series = replace(series, better=rule.better)
-        self.series, self.threshold = series, math.log1p(percent / 100)
+
+def _overall_track(timeline: Timeline, whole: Series, settings: Settings, blame: Blame) -> Track:
+    [noises] = _noises(timeline, [whole])
+    track = _Reading(timeline, whole, settings.overall_threshold, blame).track(noises)
+    # The commands that follow up a step each take one benchmark.
+    marks = (
+        replace(it, change=replace(it.change, bisect=None, confirm=None)) for it in track.marks
+    )
+    return replace(track, marks=tuple(marks))
+
+
+class _Reading:
+    """What one series shows."""
+
+    def __init__(self, timeline: Timeline, series: Series, percent: float, blame: Blame) -> None:
+        self.timeline = timeline
+        self.series = series
+        self.blame = blame
+        self.threshold = log_limits(percent)[0]
         self.sign = -1 if series.better == "higher" else 1
 
     def track(self, noises: _Noises) -> Track:
@@ -106,7 +128,7 @@ class _Reading:
         if self._could_have_moved():
             if len(series.paired):
                 paired = judge_ratios(series.ratios, noises.links, noises.anchors, threshold)
-            between = list(self._between_runs(paired.levels))
+            between = list(self._between_runs(paired))
             for step in between:
                 paired.levels[series.paired >= step.run] += step.size
             steps = [*map(self._paired_step, paired.steps), *between]
@@ -133,7 +155,7 @@ class _Reading:
             return True
         bases = series.head_values - series.ratios.values
         values = np.concatenate([series.values, series.head_values, bases])
-        if self.is_memory:
+        if series.is_memory:
             return peaks.exceeds(series.number(values.max()), series.number(values.min()))
         return bool(np.ptp(values) >= self.threshold)
 
@@ -164,35 +186,66 @@ class _Reading:
         whole = Shift(drift.start, drift.end, drift.size, ())
         return steps, self._unpaired_step(runs, values, whole)
 
-    def _between_runs(self, levels: Floats) -> Iterator[Step]:
-        """Steps that no ratio shows, since both sides of the later runs took them."""
-        series, timeline = self.series, self.timeline
-        have = np.isfinite(series.head_values) & (self.blame.upgraded or bool(series.metric))
-        runs, heads = series.paired[have], series.head_values[have]
-        rest, groups = heads - levels[have], timeline.machines[runs]
+    def _between_runs(self, paired: PairedFindings) -> Iterator[Step]:
+        """Steps that no ratio shows, since both sides of the later runs took them.
+
+        The machine alone may move times, so a step needs a new dependency or unmeasured commits.
+        """
+        series = self.series
+        if not (self.blame.upgraded or len(series.ratios.after_gaps)):
+            return
+        have = np.isfinite(series.head_values)
+        runs, heads, levels = series.paired[have], series.head_values[have], paired.levels[have]
+        rest, groups = heads - levels, self.timeline.machines[runs]
         noise = noise_of(rest, groups)
         for shift in find_steps(rest, groups, noise, self.threshold):
-            ratio = np.diff(levels[have], prepend=0)[shift.before]
+            ratio = np.diff(levels, prepend=0)[shift.before]
             if 0.5 < ratio / shift.size < 2 and not series.ratios.moved[have][shift.before]:
                 continue  # The run before measured it, though it came to no verdict.
-            # Noise can move a step by a run, and the versions know better.
+            # Noise can move a step by a run, and the versions and the gaps know better.
             places = (shift.after + by for by in (0, -1, 1))
             near = (replace(shift, before=k - 1, after=k) for k in places if 0 < k < len(runs))
             steps = [
                 replace(self._unpaired_step(runs, heads, it), on_both_sides=True)
                 for it in (shift, *near)
             ]
-            step = next(filter(self.blame.dependencies, steps), steps[0])
-            unmeasured = timeline.bases[step.run] > timeline.heads[step.start]
-            if self.blame.dependencies(step):
+            if step := next(filter(self.blame.dependencies, steps), None):
                 notes = ["Both sides of the paired runs changed alike."]
-                if unmeasured:
+                if self._gaps_in(step):
                     notes.append("No run measured the commits just before, which may also be why.")
-            elif unmeasured and series.metric and noise.deviation < _EXACT:
-                notes = ["It lies among commits that no paired run measured."]
-            else:
-                continue
-            yield replace(step, notes=(*notes, *step.notes))
+                yield replace(step, notes=(*notes, *step.notes))
+            elif not self._is_remainder(steps[0], paired.steps):
+                plain = abs(shift.size) > _WELL_PLACED * noise.deviation
+                if step := next(filter(self._gaps_in, steps[:1] if plain else steps), None):
+                    yield self._across_gaps(step)
+
+    def _is_remainder(self, step: Step, measured: list[Move]) -> bool:
+        """A measured step is not quite the same size in the times, or on another machine."""
+        runs = self.series.paired
+        beside = (it for it in measured if step.start <= runs[it.end] <= step.run)
+        return any(abs(step.size) < abs(it.size) / 2 for it in beside)
+
+    def _gaps_in(self, step: Step) -> list[tuple[int, int]]:
+        """The runs on either side of each stretch of commits that no run measured."""
+        runs, gaps = self.series.paired, self.series.ratios.after_gaps
+        ends = zip(runs[gaps - 1].tolist(), runs[gaps].tolist(), strict=True)
+        return [(start, end) for start, end in ends if step.start <= start and end <= step.run]
+
+    def _across_gaps(self, step: Step) -> Step:
+        """The runs around the gaps have cleared their own commits."""
+        gaps, runs = self._gaps_in(step), self.timeline.runs
+        start, end = gaps[0][0], gaps[-1][1]
+        note = "It lies among commits that no paired run measured."
+        if not self.series.metric:
+            note += " Only the times of separate runs show it, so the machine may also be why."
+        return replace(
+            step,
+            start=start,
+            before=runs[start].head,
+            run=end,
+            after=runs[end].base or runs[end].head,
+            notes=(note, *step.notes),
+        )
 
     def _paired_step(self, move: Move) -> Step:
         start, end = self.series.paired[[move.start, move.end]].tolist()
@@ -202,6 +255,7 @@ class _Reading:
             start=start,
             run=end,
             before=before,
+            after=run.head,
             size=move.size,
             value=float(self.series.head_values[move.end]),
             # Both sides of a run share their environment, so only what differs within it counts.
@@ -227,6 +281,7 @@ class _Reading:
             start=start,
             run=end,
             before=timeline.runs[start].head,
+            after=timeline.runs[end].head,
             size=shift.size,
             value=float(values[shift.after]),
             same_machine=timeline.runs[alike[-1] if len(alike) else start].head,
@@ -240,14 +295,14 @@ class _Reading:
             id=series.id,
             name=series.name,
             device=run.device,
-            date=run.date.isoformat(),
+            date=(moment(step.after.committed) or run.date).isoformat(),
             ratio=round(math.exp(step.size), 4),
             worse=self.sign * step.size > 0,
         )
         if not series.metric:
             return found
         old, new = series.number(step.value - step.size), series.number(step.value)
-        if self.is_memory and not peaks.exceeds(max(old, new), min(old, new)):
+        if series.is_memory and not peaks.exceeds(max(old, new), min(old, new)):
             return None
         ratio = float(f"{new / old:.5g}") if min(old, new) > 0 else None
         return replace(found, ratio=ratio, metric=series.metric, unit=series.unit, old=old, new=new)

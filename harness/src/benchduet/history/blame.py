@@ -29,6 +29,8 @@ class Step:
     """The head of the run `start`, or its base."""
     run: int
     """The first after it."""
+    after: Side
+    """The head of that run, or its base."""
     size: float
     value: float
     """What `run` measured."""
@@ -52,7 +54,7 @@ class Blame:
 
     def change(self, series: Series, step: Step, movement: Movement) -> Change:
         run = self.runs[step.run]
-        before, after, changed = step.before, run.head, self.dependencies(step)
+        before, after, changed = step.before, step.after, self.dependencies(step)
         was, now = (series.entry_in(self.runs[at].versions) for at in (step.start, step.run))
         notes, excuse = step.notes, None
         if was and now and was != now:
@@ -73,7 +75,7 @@ class Blame:
             after=after.commit,
             dependencies=changed,
             notes=(f"{excuse} No commit is blamed.", *notes) if excuse else notes,
-            bisect=None if changed or self._adjacent(before, run) else self._bisect(series, step),
+            bisect=None if changed or self._adjacent(step) else self._bisect(series, step),
             confirm=self._confirm(series, run, changed),
             interval=_interval(series, run) if measured and not series.metric else None,
             evidence=(measured and series.entry_in(run.evidence)) or (),
@@ -95,16 +97,16 @@ class Blame:
             and commit not in version
         }
 
-    def _adjacent(self, before: Side, run: Run) -> bool:
-        after = run.head
+    def _adjacent(self, step: Step) -> bool:
+        before, after = step.before, step.after
         if after.commit in self.ancestry and self.ancestry[after.commit]:
             return self.ancestry[after.commit][0] == before.commit
         parents = {after.label + suffix for suffix in ("^", "^1", "~", "~1")}
-        return before is run.base and before.label in parents
+        return before is self.runs[step.run].base and before.label in parents
 
     def _bisect(self, series: Series, step: Step) -> str | None:
         run = self.runs[step.run]
-        good, bad = step.before.commit, run.head.commit
+        good, bad = step.before.commit, step.after.commit
         if not (good and bad) or good == bad:
             return None
         metric = (f"--metric={series.metric}",) if series.metric and series.timed else ()

@@ -25,6 +25,8 @@ from benchduet.history.records import EPOCH, STORE_VERSION, Column, MetricColumn
 from benchduet.ids.canonical import name_in
 from benchduet.judge.saved.numbers import numbers_of
 from benchduet.model import JudgedMetric, Reach, Report, Row, Side, Verdict
+from benchduet.secrets import without_secrets
+from benchduet.worker.masking import mask, masker
 from benchduet.worker.messages import Metric
 
 _Number = TypeVar("_Number", Metric, JudgedMetric)
@@ -71,8 +73,9 @@ def read_runs(path: Path, settings: Settings, given: Unrecorded) -> Intake:
 def _read_file(path: Path, label: str, settings: Settings, given: Unrecorded) -> Intake:
     data = read_bytes(path, MAX_BYTES)
     if history := decode_datajs(data, str(path)):
+        repository = history.repository and mask(history.repository)
         runs = [
-            msgspec.structs.replace(run, source=chart, repository=history.repository)
+            msgspec.structs.replace(run, source=mask(chart), repository=repository)
             for chart, results in history.charts.items()
             for run in (run_of_result(result, settings, given.device) for result in results)
         ]
@@ -80,7 +83,7 @@ def _read_file(path: Path, label: str, settings: Settings, given: Unrecorded) ->
     try:
         result = decode_result(data, str(path), label, path)
     except NotAResultError:
-        report = decode_report(data, str(path))
+        report = without_secrets(decode_report(data, str(path)))
         run, reach = run_of_report(report), report.reach
         notices = []
     else:
@@ -107,6 +110,7 @@ def _doubts(run: Run, path: Path) -> Iterator[str]:
 
 
 def run_of_result(result: Result, settings: Settings, device: str | None = None) -> Run:
+    result = _with_masked_names(result)
     numbers = {row.id: numbers_of(row, settings) for row in result.benchmarks}
     rows = [row for row in result.benchmarks if (row.timing or numbers[row.id]) and not row.failure]
     return Run(
@@ -124,6 +128,22 @@ def run_of_result(result: Result, settings: Settings, device: str | None = None)
         ),
         versions={row.id: row.version[:8] for row in rows if row.version},
     )
+
+
+def _with_masked_names(result: Result) -> Result:
+    """A store is published, and a command or a parameter in a name may hold a secret."""
+    masked = masker()
+    rows = [
+        replace(
+            row,
+            id=masked(row.id),
+            name=masked(row.name),
+            number=row.number and replace(row.number, name=masked(row.number.name)),
+        )
+        for row in result.benchmarks
+    ]
+    environment = result.environment and masked(result.environment)
+    return replace(result, benchmarks=tuple(rows), environment=environment)
 
 
 def run_of_report(report: Report) -> Run:
@@ -159,6 +179,8 @@ def run_of_report(report: Report) -> Run:
         shard=report.shard,
         threads=report.threads,
         pin=report.pin,
+        overall=report.overall,
+        unaffected=sum(row.unaffected for row in report.benchmarks),
         ratios=_column((row.ratio for row in rows), 5),
         lows=_column((row.interval and row.interval[0] for row in rows), 4),
         highs=_column((row.interval and row.interval[1] for row in rows), 4),

@@ -14,7 +14,7 @@ from benchduet.history.steps import find_steps
 
 _SURE = 4.5
 """Deviations by which a sum of links must stand out, since every window is tried."""
-_CLEAR = 3.9
+CLEAR = 3.9
 """And one link: a verdict allows for one run, and this for 100 benchmarks in 100 runs."""
 _LONG = 10
 """Links after which their own noise is known well enough to doubt a verdict."""
@@ -42,6 +42,12 @@ class Ratios:
     @cached_property
     def anchored(self) -> Ints:
         return np.flatnonzero(np.isin(self.bases, np.delete(self.bases, self.links)))
+
+    @cached_property
+    def after_gaps(self) -> Ints:
+        """The runs between which and the one before lie commits that no run's ends enclose."""
+        earliest_base = np.minimum.accumulate(self.bases[::-1])[::-1]
+        return np.flatnonzero(earliest_base[1:] > self.heads[:-1]) + 1
 
     def link_noise(self) -> Noise:
         links = self.links
@@ -120,7 +126,7 @@ class _Chain:
         moved = self.links[ratios.moved[self.links]]
         if noise.count >= _LONG:
             doubt = np.minimum(ratios.errors[moved], noise.deviation)
-            moved = moved[np.abs(ratios.values[moved]) >= _CLEAR * doubt]
+            moved = moved[np.abs(ratios.values[moved]) >= CLEAR * doubt]
         places, first, votes = np.unique(ratios.heads[moved], True, return_counts=True)
         return [
             Move(int(run), True, int(run), float(self.gains[place]))

@@ -7,7 +7,7 @@ import msgspec
 
 from benchduet.formats.dates import moment
 from benchduet.ids.canonical import name_in
-from benchduet.model import Shard, Side
+from benchduet.model import Overall, Shard, Side
 
 STORE_VERSION = 1
 EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
@@ -52,6 +52,9 @@ class Run(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The setting, where it was given. It is unknown where `pin` is."""
     pin: bool | None = None
     """The setting; `None` where it is unknown."""
+    overall: Overall | None = None
+    unaffected: int = 0
+    """How many benchmarks `--affected` left out."""
     ids: tuple[str, ...]
     names: dict[str, str] = {}
     """Only the names that `name_in` would get wrong."""
@@ -81,6 +84,8 @@ class Run(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         lengths = set(map(len, (*results, *noise)))
         if lengths - {0, len(self.ids)} or not all(it.fits(len(self.ids)) for it in self.metrics):
             raise ValueError("its columns differ in length")
+        if self.unaffected < 0:
+            raise ValueError("its count of unaffected benchmarks is negative")
         if self.device not in ("cpu", "cuda"):
             raise ValueError("its device is neither cpu nor cuda")
         if self.reach and not re.fullmatch(r"[0-9a-f]+", self.reach):

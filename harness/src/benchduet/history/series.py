@@ -15,6 +15,8 @@ from benchduet.ids.matching import match_ids
 from benchduet.stats import normal_quantile
 
 _MOVED = ("worsened", "improved")
+_UNKNOWN_ERROR = 0.02
+"""Of a log ratio that has no interval: about the noise of one pair."""
 _T = TypeVar("_T")
 
 
@@ -43,6 +45,10 @@ class Series:
     @property
     def id(self) -> str:
         return self.ids[-1]
+
+    @property
+    def is_memory(self) -> bool:
+        return (self.metric, self.unit) == ("memory", "B")
 
     def entry_in(self, by_id: Mapping[str, _T]) -> _T | None:
         return next((by_id[id] for id in self.ids if id in by_id), None)
@@ -155,7 +161,7 @@ def _series(
         head_values=heads[paired],
         ratios=Ratios(
             values=values[paired],
-            errors=np.nan_to_num(errors[paired], nan=0.02),
+            errors=np.nan_to_num(errors[paired], nan=_UNKNOWN_ERROR),
             moved=moved[paired],
             bases=timeline.bases[runs[paired]],
             heads=timeline.heads[runs[paired]],

@@ -6,7 +6,7 @@ into stairs and blame each one, so `separate` then tells slopes from steps.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -23,6 +23,8 @@ _SPIKE = 4.0
 """Deviations from both neighbours that make a run odd."""
 _WIDTHS = np.array([3, 8, 32, 1 << 30])[:, None]
 """Runs on each side of a cut that are compared. The last stands for all."""
+_NEIGHBOURS = 3
+"""Runs whose median is the level just after a step."""
 _ROUNDS = 5
 """Searches at most, each without the odd runs that the one before found."""
 _BLOCK = 512
@@ -90,8 +92,21 @@ def find_shifts(values: Floats, groups: Ints, noise: Noise) -> Segmentation:
             continue
         spans = zip(edges, edges[1:], edges[2:], odd, strict=False)
         shifts = [levels.shift(a, k, b, kept, noise) for a, k, b, found in spans if not found]
-        return Segmentation(tuple(filter(None, shifts)), kept)
+        placed = (_at_first_run(it, values, groups) for it in shifts if it)
+        return Segmentation(tuple(placed), kept)
     return Segmentation((), kept)
+
+
+def _at_first_run(shift: Shift, values: Floats, groups: Ints) -> Shift:
+    """A run just before the new level was left out as odd, but marks the step if it is near it."""
+    later = np.arange(len(values)) >= shift.after
+    for index in range(shift.after - 1, shift.before, -1):
+        if groups[index] in shift.groups:
+            level = np.median(values[later & (groups == groups[index])][:_NEIGHBOURS])
+            if abs(values[index] - level) >= abs(shift.size) / 2:
+                break
+            shift = replace(shift, after=index)
+    return shift
 
 
 def _spikes(scaled: Floats, groups: Ints) -> np.ndarray:

@@ -20,7 +20,17 @@ from benchduet.model import Reach, RecordedRun, merge_reach
 
 _DECODER = msgspec.json.Decoder(Run)
 # The first release did not store these, so they take no part in a run's name.
-_LATER_FIELDS = ("threads", "pin", "pairs", "variances", "standard_errors", "spreads", "evidence")
+_LATER_FIELDS = (
+    "evidence",
+    "overall",
+    "pairs",
+    "pin",
+    "spreads",
+    "standard_errors",
+    "threads",
+    "unaffected",
+    "variances",
+)
 
 
 class _Versioned(msgspec.Struct):
@@ -43,9 +53,7 @@ def add_run(store: Path, run: Run, reach: Reach | None = None) -> bool:
             run = msgspec.structs.replace(run, reach=_digest(packed))
             if _read_reach(store, run) is None:
                 write_atomically(store / "reach" / f"{run.reach}.json.xz", _compressed(packed))
-        started, digest = moment(run.started) or EPOCH, _digest(_bare(run))
-        name = f"{run.date:%Y%m%dT%H%M%S}-{started:%Y%m%dT%H%M%S}-{digest}.{run.device}.json"
-        path = store / "runs" / f"{run.date:%Y-%m}" / name
+        path = _path(store, run)
         if known := _stored_copy(path, run):
             # A result's numbers count only once a setting names them, which may be later.
             names = {it.name for it in known.metrics}
@@ -53,12 +61,28 @@ def add_run(store: Path, run: Run, reach: Reach | None = None) -> bool:
                 return False
             run = msgspec.structs.replace(known, metrics=known.metrics + more)
         write_atomically(path, _encoded(_fields(run)))
+        if part := _times_alone(run):
+            _path(store, part).unlink(missing_ok=True)
     except OSError as error:
         raise BenchduetError(
             f"Cannot write to the store {store}: {error.strerror}. "
             "Give --store a folder that you can write to."
         ) from error
     return True
+
+
+def _path(store: Path, run: Run) -> Path:
+    started, digest = moment(run.started) or EPOCH, _digest(_bare(run))
+    name = f"{run.date:%Y%m%dT%H%M%S}-{started:%Y%m%dT%H%M%S}-{digest}.{run.device}.json"
+    return store / "runs" / f"{run.date:%Y-%m}" / name
+
+
+def _times_alone(run: Run) -> Run | None:
+    """What a release that read only the times of a `data.js` stored, where that was less."""
+    if not run.source or None not in run.seconds:
+        return None
+    times = {id: it for id, it in zip(run.ids, run.seconds, strict=True) if it}
+    return msgspec.structs.replace(run, ids=tuple(times), seconds=tuple(times.values()), metrics=())
 
 
 def _bare(run: Run) -> bytes:

@@ -108,4 +108,16 @@ class History:
     creep: tuple[Creep, ...]
     notices: tuple[str, ...]
     tracks: tuple[Track, ...]
+    overall: tuple[Track, ...]
+    """The whole suite's time, for each device that has two benchmarks or more."""
     repository: str | None
+
+    @property
+    def overall_changes(self) -> tuple[Change, ...]:
+        """Newest first."""
+        changes = (mark.change for track in self.overall for mark in track.marks)
+        return tuple(sorted(changes, key=lambda change: change.date, reverse=True))
+
+    @property
+    def overall_creep(self) -> tuple[Creep, ...]:
+        return tuple(track.creep for track in self.overall if track.creep)
