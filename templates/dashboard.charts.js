@@ -5,7 +5,7 @@ const FULL = new Intl.NumberFormat("en", { maximumSignificantDigits: 12 });
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
 // In pixels: the room around the runs, that of a label on each axis, and the shortest drag.
 const MARGIN = { top: 18, right: 32, bottom: 36, left: 48 };
-const LABEL = { width: 95, height: 32 };
+const LABEL = { width: 95, height: 24 };
 const DRAG = 8;
 const tone = (worse) => (worse ? "worsened" : "improved");
 const clamp = (value, least, most) => Math.max(least, Math.min(value, most));

@@ -2,6 +2,8 @@
 const FLAMES = JSON.parse(document.getElementById("flames").textContent);
 // A frame with less of the width than this is left in its caller, until a zoom widens it.
 const THINNEST = 0.002;
+// In fewer pixels than this, a name is only a broken letter.
+const NARROWEST_NAME = 28;
 
 function element(tag, text, fields = {}) {
   return Object.assign(document.createElement(tag), { textContent: text }, fields);
@@ -68,8 +70,9 @@ class FlameGraph {
     this.chart.style.setProperty("--levels", this.levels);
   }
 
-  box({ frame, left, width }) {
-    const box = element("div", (frame.touched ? "✎ " : "") + frame.name, { className: "frame", frame });
+  box({ frame, left, width }, pixels) {
+    const caption = (frame.touched ? "✎ " : "") + frame.name;
+    const box = element("div", width * pixels < NARROWEST_NAME ? "" : caption, { className: "frame", frame });
     const marks = { slower: frame.tone > 0, faster: frame.tone < 0, native: frame.native, touched: frame.touched, found: this.matches(frame) };
     box.classList.add(...Object.keys(marks).filter((name) => marks[name]));
     box.style.cssText = `left:${100 * left}%;width:${100 * width}%;--depth:${frame.depth};--strength:${15 + 85 * Math.abs(frame.tone)}%`;
@@ -80,7 +83,8 @@ class FlameGraph {
     while (this.focus.caller && !this.time(this.focus)) this.focus = this.focus.caller;
     const shown = this.layout();
     this.makeRoom(shown);
-    this.boxes = new Map(shown.map((it) => [it.frame, this.box(it)]));
+    const pixels = this.chart.clientWidth;
+    this.boxes = new Map(shown.map((it) => [it.frame, this.box(it, pixels)]));
     this.chart.replaceChildren(...this.boxes.values());
     this.reset.disabled = this.focus === this.whole;
     this.read(this.boxes.has(this.current) ? this.current : this.focus);
@@ -149,13 +153,11 @@ class FlameGraph {
   }
 }
 
-// Every graph has its height from the start, and gets its boxes when it comes near the view.
+// Every graph has its height from the start, and gets its boxes whenever it comes near the view.
 const graphs = new Map([...document.querySelectorAll(".flame")].map((it) => [it, new FlameGraph(it)]));
 const approach = new IntersectionObserver((entries) => {
   for (const { target, isIntersecting } of entries) {
-    if (!isIntersecting) continue;
-    approach.unobserve(target);
-    graphs.get(target).draw();
+    if (isIntersecting) graphs.get(target).draw();
   }
 }, { rootMargin: "400px" });
 for (const figure of graphs.keys()) approach.observe(figure);

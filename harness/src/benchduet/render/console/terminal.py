@@ -84,7 +84,14 @@ def _table(view: View, columns: Sequence[str] | None, width: int, classic: bool)
     headings, figures = _figures(view, columns, classic)
     changes = [_change(view, row, classic, width) if summary.compared else Text() for row in rows]
     names = [plain(clip(view.label(row), _LONGEST_TEXT)) for row in rows]
-    metrics = [[_other(it, headings, summary, width) for it in view.numbers(r)[1:]] for r in rows]
+    metrics = [
+        [
+            _metric(it, headings, summary, width)
+            for it in view.numbers(row)[1:]
+            if it.kind == "metric"
+        ]
+        for row in rows
+    ]
     beneath = [cells for lines in metrics for _, cells, _ in lines]
     sizes = [max(map(cell_len, it)) for it in zip(headings, *figures, *beneath, strict=True)]
     rest = sum(sizes) + len(_GAP) * (len(sizes) + 1) + max(6, *(c.cell_len for c in changes))
@@ -104,12 +111,16 @@ def _table(view: View, columns: Sequence[str] | None, width: int, classic: bool)
     for row, name, cells, change, more in zip(rows, names, figures, changes, metrics, strict=True):
         yield line(name, cells, change, "bold" if row.verdict in FINDINGS else "")
         yield from (line(*parts) for parts in more)
+        for it in view.numbers(row)[1:]:
+            if it.kind != "metric":  # The columns' headings would not fit it.
+                symbol, style = _STYLES[it.verdict]
+                yield Text(f"{symbol} {plain(it.headline)}".rjust(min(width, room + rest)), style)
 
 
-def _other(
+def _metric(
     it: Number, headings: list[str], summary: Summary, width: int
 ) -> tuple[str, list[str], Text]:
-    """A line for a row's further number. Its values stand in the first of each side's columns."""
+    """Its values stand in the first of each side's columns."""
     of_base = [heading.startswith("Base") for heading in headings]
     cells = [
         "" if base in of_base[:at] else it.base if base else it.head
