@@ -103,7 +103,7 @@ def own_versions(copies: Iterable[Distribution], layout: Layout) -> tuple[set[st
 def give_way(home: Path, sites: Sequence[Path], suite_paths: Sequence[Path]) -> None:
     """Removes the checkout's packages that a `pip:` or `python:` side has."""
     for own in (*home.iterdir(), *home.glob("src/*")):
-        is_module = own.suffix == ".py" or (own / "__init__.py").exists()
+        is_module = own.suffix in (".py", ".so") or (own / "__init__.py").exists()
         theirs = next((site / own.name for site in sites if (site / own.name).exists()), None)
         if not (is_module and theirs) or own.name in _NOT_PRODUCTS:
             continue
@@ -113,7 +113,7 @@ def give_way(home: Path, sites: Sequence[Path], suite_paths: Sequence[Path]) -> 
         elif not kept:
             shutil.rmtree(own)
         else:  # A suite inside it gets the installed code.
-            for file in own.rglob("*.py"):
+            for file in (*own.rglob("*.py"), *own.rglob("*.so")):
                 if file.name != "conftest.py" and not any(map(file.is_relative_to, kept)):
                     file.unlink()
             for file in theirs.rglob("*"):

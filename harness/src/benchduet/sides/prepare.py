@@ -51,7 +51,7 @@ class ReadySide:
     installed: bool = False
     """The environment holds the project too."""
     scripts: tuple[Path, ...] = ()
-    """The programs that were installed with it."""
+    """The programs that were installed with it, and then those of its own wheel."""
     compiled: bool = False
     """Its extensions are built from its own sources."""
     borrowed: tuple[str, ...] = ()
@@ -237,7 +237,11 @@ class Preparation:
         wheel = builds.build_wheel(self._context(side), side.python)
         layout = Layout(side.tree, side.files)
         homes = layout.graft(wheel, files_below(wheel, ["."]), side.tree / self.suite.project)
-        return replace(side, compiled=True, packages=frozenset(homes), folders=(*homes.values(),))
+        scripts = (
+            it for it in wheel.glob("*.data/scripts/*") if it.read_bytes()[:8] != b"#!python"
+        )
+        side = replace(side, packages=frozenset(homes), folders=(*homes.values(),))
+        return replace(side, compiled=True, scripts=tuple(scripts))
 
     def _context(self, side: ReadySide) -> builds.BuildContext:
         assert self.repository
@@ -299,7 +303,7 @@ class Preparation:
                 side.python, contents.values(), self.folder, self.cache, self.budget
             )
             env = self._environment(side, python)
-            if own.held or side.installed:
+            if own.held or side.installed or side.scripts:
                 programs = side.tree.with_name("programs")
                 manifest = side.spec.in_git and side.read(self.suite.settings_file)
                 path = f"{env['PYTHONPATH']}{os.pathsep}{self.folder / 'code'}"
@@ -321,18 +325,21 @@ class Preparation:
             return side
         layout = Layout(side.tree, side.files)
         copies = installed_copies(side.python, layout, [*side.homes, side.tree])
+        scripts = (Path(it.site, f) for it in copies for f in it.files if _SCRIPT.match(f))
         packages, folders = own_versions(copies, layout)
         return replace(
             side,
             installed=bool(copies),
-            scripts=tuple(Path(it.site, f) for it in copies for f in it.files if _SCRIPT.match(f)),
+            scripts=(*scripts, *side.scripts),
             packages=side.packages | packages | layout.usual(self.suite.project),
             folders=(*side.folders, *folders),
         )
 
     def _environment(self, side: ReadySide, python: Interpreter) -> dict[str, str]:
         home = side.tree / self.suite.project
-        env = python.activated(variables.for_side(self.settings, self.folder, home))
+        env = variables.for_side(self.settings, self.folder, home)
+        env["PATH"] = variables.search_path(env, self.suite.root, side.tree)
+        env = python.activated(env)
         if python.path != self.python.path and side.spec.in_git:  # For programs such as ninja.
             env["PATH"] = env["PATH"].replace(os.pathsep, f":{self.python.path.parent}:", 1)
         path = variables.import_path(self.settings, self.scope.directory, home, side.folders)

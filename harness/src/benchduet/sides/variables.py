@@ -57,6 +57,16 @@ def for_side(settings: Settings, folder: Path, home: Path) -> dict[str, str]:
     return {**inherited, **settings.env, **own, "PWD": str(home), "OLDPWD": str(home)}
 
 
+def search_path(env: Mapping[str, str], checkout: Path, tree: Path) -> str:
+    """`PATH`, with the side's own folder before each one that is in the checkout."""
+    entries = []
+    for entry in env.get("PATH", os.defpath).split(os.pathsep):
+        if Path(entry).is_relative_to(checkout):
+            entries.append(str(tree / Path(entry).relative_to(checkout)))
+        entries.append(entry)
+    return os.pathsep.join(entries)
+
+
 def for_builds(settings: Settings, device: str) -> dict[str, str]:
     """CUDA sources take minutes to compile, fail to without a card, and never run on the CPU."""
     hides = device == "cpu" and "CUDA_HOME" not in settings.env
@@ -69,11 +79,11 @@ def that_matter(env: Mapping[str, str], folder: Path) -> dict[str, str]:
     return {name: env[name].replace(str(folder), "") for name in counted}
 
 
-def toolchain(env: Mapping[str, str], home: Path) -> object:
+def toolchain(env: Mapping[str, str], tree: Path, home: Path) -> object:
     """Changes with any program on the `PATH`, and with the compiler behind a launcher."""
     # The interpreter's own folder comes first, and its packages say what is in it.
     folders = dict.fromkeys(env["PATH"].split(os.pathsep)[1:])
-    programs = [_programs_in(Path(home, it)) for it in folders]
+    programs = [_programs_in(Path(home, it)) for it in folders if not it.startswith(str(tree))]
     for compiler in (env.get("CC") or "cc", env.get("CXX") or "c++", "rustc"):
         asked = subprocess.run(
             f"{compiler} --version", shell=True, cwd=home, env=env, input=b"", capture_output=True

@@ -276,6 +276,11 @@ def _settle_the_rest(collection: CollectedSuite, own: dict[str, Collected], pair
         else:
             said = f"The head cannot import `{name}`, which shows no benchmark: `{error}`."
             collection.notices.append(remark(pair.launcher.portable(said)))
+    for file, error in base.broken.items():
+        if any(Path(item.file).is_relative_to(file) for item in head.items.values()):
+            said = f"The base cannot import its own `{file}`: `{error}`."
+            if file in pair.collected["base"].broken:  # Else the head's version runs there.
+                collection.notices.append(unmeasured(pair.launcher.portable(said)))
     both = sorted(pair.launcher.portable(file) for file in head.skipped if file in base.skipped)
     if both:
         collection.notices.append(remark(f"Both sides skip all of {listing(both)}."))

@@ -2,6 +2,8 @@
 
 import os
 import re
+import stat
+import warnings
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -81,7 +83,7 @@ class BuildContext:
             [python.identity(), str(python.path).replace(str(folder), "")],
             [it for it in local if not any(map(Path(str(it.origin)).is_relative_to, homes))],
             variables.that_matter(env, folder),
-            variables.toolchain(env, self.home),
+            variables.toolchain(env, self.tree, self.home),
         ]
         whole = f"{kind}-{digest(setting, digests, sorted(ignored), self.revision)}"
         narrow = f"{kind}-{digest(setting, inputs)}" if inputs else whole
@@ -91,12 +93,12 @@ class BuildContext:
         forget_reads(self.tree, ignored)
         before = scan(folder)
         work()
-        # An ignored file may hold a secret, and its content is no part of the key.
-        if read_among(self.tree, ignored):
-            return
         inside = f"{self.tree.name}/"
         sources = {inside + name: content for name, content in digests.items()}
         made = snapshots.outputs_since(before, sources, folder)
+        # An ignored file may hold a secret, and its content is no part of the key.
+        if read_among(self.tree, ignored):
+            return
         if snapshots.can_be_kept(made, folder, [it for it in env.values() if mask(it) != it]):
             # pip records there the folder that it installed a package from.
             own = (n for n in made.files if n.startswith(inside) or n.endswith("direct_url.json"))
@@ -171,15 +173,16 @@ def build_wheel(context: BuildContext, python: Interpreter) -> Path:
         file = folder / back_end(with_tools(*more)).build_wheel(str(folder))
         with zipfile.ZipFile(file) as wheel:
             for member in wheel.infolist():
-                if member.external_attr >> 16 & 0o100:  # The owner's bit for a program.
-                    Path(wheel.extract(member, folder)).chmod(0o755)
-                else:
-                    wheel.extract(member, folder)
+                path = Path(wheel.extract(member, folder))
+                if member.external_attr >> 16 & stat.S_IXUSR:  # zipfile drops the mode.
+                    path.chmod(0o755)
         file.unlink()
 
     try:
         builder = with_tools()
-        context.cached("wheel", builder.identity(), python, work)
+        with warnings.catch_warnings():  # The back end's are for the project's packagers.
+            warnings.simplefilter("ignore", pyproject_hooks.BuildBackendWarning)
+            context.cached("wheel", builder.identity(), python, work)
     except (pyproject_hooks.BackendUnavailable, pyproject_hooks.HookMissing, ValueError) as error:
         raise SideError(f"{failure}: its back end does not load: {error}. {_REMEDY}") from error
     return folder

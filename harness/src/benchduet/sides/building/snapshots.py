@@ -60,7 +60,7 @@ def outputs_since(
         elif kind == stat.S_IFREG:
             content = _digest_of(path)
             source = name if sources.get(name) == content else intact.get(content)
-            if source and before[source].st_mode == after[name].st_mode:
+            if source and not (before[source].st_mode ^ after[name].st_mode) & stat.S_IXUSR:
                 made.copies[name] = source
             else:
                 made.files.append(name)

@@ -31,8 +31,10 @@ def write_programs(
     beside = python.with_name("python")
     programs = {}
     for script in installed:
-        own = python.with_name(script.name)
-        programs[script.name] = [str(own if own.exists() else script)]
+        own = python.with_name(script.name)  # An overlay has its own copy of an installed script.
+        programs[script.name] = [
+            str(own if script.parent.name == "bin" and own.exists() else script)
+        ]
     if homes or not (beside.exists() and beside.samefile(python)):
         programs["python"] = programs["python3"] = [str(python)]
     for name, entry in _scripts(manifest).items():
