@@ -7,12 +7,13 @@ from pathlib import Path
 
 import pytest
 import yaml
-from packaging.requirements import Requirement
+from packaging.markers import Marker
 from packaging.utils import canonicalize_name
 
 from benchduet.cli.main import main
 from benchduet.config import load_settings
-from benchduet.forge.scaffold import scaffold
+from benchduet.forge.scaffold import workflows
+from benchduet.sides.environments.declared import ALWAYS
 from benchduet.sides.environments.dependencies import declared_in
 from gitea import tool
 
@@ -105,9 +106,11 @@ def test_the_reusable_workflow_plans_its_jobs(tmp_path, event, unapproved, expec
 def test_the_lock_file_meets_every_dependency_and_names_no_host(python):
     def for_python(name):
         found = declared_in(name, (ROOT / name.replace(".txt", ".lock")).read_bytes())
-        wanted = [Requirement(it.text) for it in found if name != "pyproject.toml" or not it.place]
+        wanted = [it for it in found if name != "pyproject.toml" or it.place == ALWAYS]
         given = {"python_version": python, "python_full_version": f"{python}.9"}
-        return [it for it in wanted if not it.marker or it.marker.evaluate(given)]
+        return [
+            it.requirement for it in wanted if not it.marker or Marker(it.marker).evaluate(given)
+        ]
 
     locked = {it.name: next(iter(it.specifier)).version for it in for_python("action.txt")}
     for it in for_python("pyproject.toml"):
@@ -176,14 +179,14 @@ def test_one_number_makes_the_matrix(init, project, shards, listed):
 def test_the_action_is_where_this_copy_was_installed_from(init, project, tmp_path, monkeypatch):
     origin = '{"url": "https://u:secret@github.com/acme/duet.git", "vcs_info": {"commit_id": "1a"}}'
     (tmp_path / "direct_url.json").write_text(origin)
-    installed = scaffold.metadata.Distribution.at(tmp_path)
-    monkeypatch.setattr(scaffold.metadata, "distribution", lambda _: installed)
+    installed = workflows.metadata.Distribution.at(tmp_path)
+    monkeypatch.setattr(workflows.metadata, "distribution", lambda _: installed)
     main(["init"])
     assert workflow(project.root)["jobs"]["cpu"]["steps"][-1]["uses"] == "acme/duet@1a"
 
 
 def test_an_unknown_origin_is_left_for_the_user_to_fill_in(init, monkeypatch, capsys):
-    monkeypatch.setattr(scaffold, "installed_action", lambda: None)
+    monkeypatch.setattr(workflows, "installed_action", lambda: None)
     assert main(["init"]) == 0
     assert "replace OWNER/benchduet@COMMIT" in capsys.readouterr().err
 

@@ -91,6 +91,31 @@ def test_it_installs_what_the_benchmarks_need_with_the_projects_tool(init, files
     assert command in steps(init({"bench/test_sum.py": TEST, **files}))[1]["run"].splitlines()
 
 
+def test_the_extras_that_benchmarks_import_through_the_project_are_installed(init):
+    extras = "".join(f'{name} = ["{name}"]\n' for name in ("msgspec", "orjson", "torch", "ujson"))
+    optional = """
+        import typing
+        if typing.TYPE_CHECKING:
+            import torch
+        try:
+            import ujson
+        except ImportError:
+            ujson = None
+        def train():
+            import torch
+    """
+    files = {
+        "pyproject.toml": f"{SHOP}[project.optional-dependencies]\n{extras}",
+        "src/shop/__init__.py": optional,
+        "src/shop/formats/__init__.py": "",
+        "src/shop/formats/msgspec.py": "from msgspec import json\nfrom . import fast",
+        "src/shop/formats/fast.py": "try:\n  import orjson\nexcept ImportError:\n  raise OSError",
+        "src/shop/formats/ujson.py": "import ujson",
+        "bench/test_sum.py": "from shop.formats.msgspec import json\n" + TEST,
+    }
+    assert "pip install -e '.[msgspec,orjson]'" in steps(init(files))[1]["run"]
+
+
 @pytest.mark.parametrize("folder", [".", "libs/store", "libs/store/bench"])
 def test_a_monorepos_project_is_installed_and_measured_in_its_folder(init, project, folder):
     files = {"libs/store/pyproject.toml": SHOP, "libs/store/bench/test_sum.py": TEST}

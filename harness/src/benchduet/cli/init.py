@@ -12,10 +12,10 @@ from benchduet.cli.log import say
 from benchduet.config import Settings, load_settings, parse_settings
 from benchduet.errors import BenchduetError
 from benchduet.forge.inputs import MOST_SHARDS
-from benchduet.forge.scaffold import scaffold
+from benchduet.forge.scaffold import workflows
+from benchduet.forge.scaffold.installing import install_commands
 from benchduet.forge.scaffold.placement import place
-from benchduet.forge.scaffold.recipe import install_commands
-from benchduet.forge.scaffold.survey import Survey, survey
+from benchduet.forge.scaffold.project import Project, find_project
 from benchduet.git import Repository
 from benchduet.sides.suites import SHIPPED
 
@@ -69,20 +69,20 @@ def _check(args: argparse.Namespace) -> None:
         raise BenchduetError("--label cannot hold a line end or double braces. Choose another.")
 
 
-def _runners(args: argparse.Namespace) -> tuple[scaffold.Runner, ...]:
+def _runners(args: argparse.Namespace) -> tuple[workflows.Runner, ...]:
     def labels(text: str, option: str) -> tuple[str, ...]:
         if found := tuple(label.strip() for label in text.split(",") if label.strip()):
             return found
         raise BenchduetError(f"{option} is empty. Give a runner's labels, as in self-hosted,gpu.")
 
-    cpu = scaffold.Runner("cpu", "cpu", labels(args.runner, "--runner"), args.container)
+    cpu = workflows.Runner("cpu", "cpu", labels(args.runner, "--runner"), args.container)
     if args.gpu_runner is None:
         return (cpu,)
     gpu = labels(args.gpu_runner, "--gpu-runner")
-    return cpu, scaffold.Runner("gpu", "cuda", gpu, args.gpu_container)
+    return cpu, workflows.Runner("gpu", "cuda", gpu, args.gpu_container)
 
 
-def _survey(named: list[str], repository: Repository) -> Survey:
+def _project(named: list[str], repository: Repository) -> Project:
     def from_root(name: str) -> str:
         path = Path(name).resolve()
         if not (path.exists() and path.is_relative_to(repository.root)):
@@ -90,14 +90,15 @@ def _survey(named: list[str], repository: Repository) -> Survey:
         return path.relative_to(repository.root).as_posix()
 
     paths = [from_root(name) for name in named if name != SHIPPED]
-    return survey(repository, PurePosixPath(from_root(".")), paths)
+    return find_project(repository, PurePosixPath(from_root(".")), paths)
 
 
-def _suites(named: list[str], project: Survey, settings: Settings) -> list[str]:
+def _suites(named: list[str], project: Project, settings: Settings) -> list[str]:
     """As a command in the project's folder names them. None where `run` needs no telling."""
 
     def from_project(suite: str) -> str:
-        relative = os.path.relpath(Path(suite).resolve(), project.repository.root / project.folder)
+        home = project.repository.root / project.folder
+        relative = Path(os.path.relpath(Path(suite).resolve(), home)).as_posix()
         return f"./{SHIPPED}" if relative == SHIPPED else relative
 
     if named:
@@ -133,16 +134,16 @@ def _add_settings(file: Path, suites: list[str]) -> bool:
 
 def _write(args: argparse.Namespace, repository: Repository, action: str) -> bool:
     root, runners = repository.root, _runners(args)
-    project = _survey(args.suites, repository)
+    project = _project(args.suites, repository)
     settings = load_settings(root / project.folder)
     suites = _suites(args.suites, project, settings)
     folder = root / ".github/workflows"
     placement = place(folder, action)
-    plan = scaffold.Scaffold(
+    plan = workflows.Scaffold(
         action=action,
         runners=runners,
         setup=tuple(args.setup or install_commands(project)),
-        branch=scaffold.default_branch(repository),
+        branch=workflows.default_branch(repository),
         name=placement.name,
         python=args.python_version or project.python,
         directory=str(project.folder) if project.folder.parts else None,
@@ -166,7 +167,7 @@ def _write(args: argparse.Namespace, repository: Repository, action: str) -> boo
         say(f"Kept .github/workflows/{name}, which runs benchduet; delete it for a new one")
     for role, name in placement.free.items():
         with (folder / name).open("x", encoding="utf-8", newline="\n") as opened:
-            opened.write(scaffold.render_workflow(role, plan))
+            opened.write(workflows.render_workflow(role, plan))
         say(f"Wrote .github/workflows/{name}")
     if placement.free.keys() - {"benchmarks-comment"}:
         steps = "".join(f"\n  {command}" for command in plan.setup) or " nothing"
@@ -179,7 +180,7 @@ def _write(args: argparse.Namespace, repository: Repository, action: str) -> boo
 def main(args: argparse.Namespace) -> int:
     _check(args)
     repository = Repository.open(Path.cwd())
-    action = args.action or scaffold.installed_action()
+    action = args.action or workflows.installed_action()
     try:
         wrote = _write(args, repository, action or _PLACEHOLDER)
     except OSError as error:

@@ -1,42 +1,256 @@
-"""Which dependencies differ between the sides, and which the workers lack."""
+"""Gives each side its own version of the dependencies that differ between the sides."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
 from typing import Any
 
-from packaging.requirements import Requirement
+from packaging.markers import InvalidMarker, UndefinedComparison, UndefinedEnvironmentName
 from packaging.utils import canonicalize_name
 
 from benchduet.config import Settings, parse_toml
-from benchduet.errors import BenchduetError
-from benchduet.sides.environments.dependencies import Declared, declared_in, dependency_files
-from benchduet.sides.environments.installing import InstallRequest
+from benchduet.errors import BenchduetError, SideError
+from benchduet.notices import Notice, listing, unmeasured
+from benchduet.sides.budget import Budget
+from benchduet.sides.cache import Cache
+from benchduet.sides.environments.declared import (
+    ALWAYS,
+    LOCK,
+    UNREAD,
+    Declared,
+    without_credentials,
+)
+from benchduet.sides.environments.dependencies import declared_in, dependency_files, is_lock
+from benchduet.sides.environments.installing import InstallRequest, with_requirements
 from benchduet.sides.environments.interpreters import Interpreter
+from benchduet.sides.progress import Progress
 
 _MANIFEST = "pyproject.toml"
-_IDLE = {
+_NO_EFFECT_ON_A_RUN = {
     "project": {"authors", "classifiers", "description", "keywords", "license", "license-files"}
     | {"maintainers", "optional-dependencies", "readme", "urls"},
     "tool": {"black", "codespell", "coverage", "flake8", "isort", "mypy", "pydocstyle", "pylint"}
     | {"pyright", "ruff", "towncrier", "tox", "ty", "typos", "ufmt", "usort", "cibuildwheel"},
 }
 _MISSING = re.compile(r"No module named '(\w+)")
+_UNLIKE_THEIR_MODULES = {
+    "attr": "attrs",
+    "bs4": "beautifulsoup4",
+    "cv2": "opencv-python",
+    "pil": "pillow",
+    "skimage": "scikit-image",
+    "sklearn": "scikit-learn",
+}
+_DEFAULT_INDEX = re.compile(r"(?:^| )(?:-i|--index-url|--default-index)[ =]?(\S+)")
+_LONGEST_CAUSE = 600
+"""Characters of an installer's output in a notice."""
+_SET_INSTALL = "Set `install` to give each side an environment of its own."
+
+
+@dataclass(frozen=True)
+class OwnDependencies:
+    pythons: dict[str, Interpreter]
+    """By role."""
+    notices: tuple[Notice, ...]
+
+
+def own_dependencies(
+    sides: Mapping[str, tuple[Path, Sequence[str]]],
+    project: PurePosixPath,
+    python: Interpreter,
+    settings: Settings,
+    cache: Cache,
+    budget: Budget,
+    progress: Progress,
+) -> OwnDependencies:
+    """`sides` has each role's tree and the names of its files. Both start from `python`.
+
+    A difference that cannot be installed gets a notice, and the sides share that package.
+    """
+    homes = {role: tree / project for role, (tree, _) in sides.items()}
+    files = {role: _files_of(project, names, settings) for role, (_, names) in sides.items()}
+    shared = dict.fromkeys(sides, python)
+    read = [_read(homes[role], files[role]) for role in sides]
+    # What one side's file says is no change where the other side's cannot be read.
+    unread = {it.file for side in read for it in side if it.place == UNREAD}
+    kept = ([it for it in side if it.problem or it.file not in unread] for side in read)
+    declared = [_by_package(side, python) for side in kept]
+    chosen, notices = _differences(declared[0], declared[1], python)
+    if not any(chosen):
+        return OwnDependencies(shared, tuple(notices))
+    pythons = {}
+    try:
+        for role, requests, packages in zip(sides, chosen, declared, strict=True):
+            progress.step(f"Giving the {role} its own dependencies")
+            home = homes[role]
+            known = {name: _request(_narrowest(it), home) for name, it in packages.items()}
+            own = [replace(_request(it, home), force=force) for it, force in requests]
+            pythons[role] = with_requirements(python, own, cache, budget, known)
+    except SideError as error:
+        cause = without_credentials(" ".join(str(error).split())).replace("`", "'")
+        notices.append(
+            unmeasured(
+                "The sides' dependencies differ, and that change was not measured: both ran in "
+                f"one environment. `{cause[:_LONGEST_CAUSE]}`"
+            )
+        )
+        return OwnDependencies(shared, tuple(notices))
+    return OwnDependencies(pythons, tuple(notices))
 
 
 def declared_by(home: Path, files: Sequence[str], settings: Settings) -> list[Declared]:
-    """`files` are relative to `home`."""
-    chosen = {*dependency_files(files, Settings()), *dependency_files(files, settings)}
-    present = (name for name in sorted(chosen) if (home / name).is_file())
-    return [it for name in present for it in declared_in(name, (home / name).read_bytes())]
+    """What a project declares outside its locks. `files` are relative to `home`."""
+    chosen = _files_of(PurePosixPath(), files, settings)
+    return _read(home, [name for name in chosen if not is_lock(name)])
 
 
-def bumped(sides: Mapping[str, Sequence[Declared]], python: Interpreter) -> set[str]:
-    """The packages that the sides declare differently, of those that a run could import."""
-    base, head = ({(it.name, it.text) for it in side} for side in sides.values())
-    always = {it.name for side in sides.values() for it in side if not it.place}
-    return {name for name, _ in base ^ head} & (always | python.distributions.keys())
+def _files_of(project: PurePosixPath, names: Sequence[str], settings: Settings) -> list[str]:
+    """The project's dependency files, relative to it. `names` are relative to the repository."""
+    prefix = f"{project}/" if project.parts else ""
+    inside = [name.removeprefix(prefix) for name in names if name.startswith(prefix)]
+    files = sorted({*dependency_files(inside, Settings()), *dependency_files(inside, settings)})
+    # The members of a uv workspace share the lock in its root.
+    above = (depth for depth, it in enumerate(project.parents, 1) if str(it / "uv.lock") in names)
+    if "uv.lock" not in files and (depth := next(above, None)):
+        files.append("../" * depth + "uv.lock")
+    return files
+
+
+def _read(home: Path, files: Sequence[str]) -> list[Declared]:
+    def read(name: str) -> bytes | None:
+        return (home / name).read_bytes() if (home / name).is_file() else None
+
+    return [it for name in files for it in declared_in(name, read(name), read)]
+
+
+def _by_package(declared: Sequence[Declared], python: Interpreter) -> dict[str, list[Declared]]:
+    """Those that hold for this Python. One with no name goes by its file or its location."""
+    may_want = lru_cache(python.may_want)
+    packages = defaultdict(list)
+    for it in declared:
+        try:
+            if not may_want(it.marker):
+                continue
+        except (InvalidMarker, UndefinedComparison, UndefinedEnvironmentName):
+            it = replace(it, problem=f"the marker of `{it.name or it.text}` cannot be read")
+        location = re.sub(r"@[^@:#]*(?=#|$)", "", without_credentials(it.text))
+        packages[it.name or (it.file if it.problem else location)].append(it)
+    return packages
+
+
+def _source(it: Declared) -> str:
+    """The index that stands in the place of PyPI for it, if any."""
+    if it.index:
+        return it.index.address
+    named = _DEFAULT_INDEX.search(" ".join(it.options))
+    return without_credentials(named[1]).rstrip("/") if named else ""
+
+
+def _identity(it: Declared) -> tuple[str, str]:
+    return without_credentials(it.text), _source(it)
+
+
+def _differences(
+    base: Mapping[str, list[Declared]], head: Mapping[str, list[Declared]], python: Interpreter
+) -> tuple[list[list[tuple[Declared, bool]]], list[Notice]]:
+    """What each side must install, each with whether to force it; and what cannot be installed."""
+    chosen: list[list[tuple[Declared, bool]]] = [[], []]
+    problems = defaultdict(list)
+    for name in sorted({*base, *head}):
+        old, new = base.get(name, []), head.get(name, [])
+        matters = name in python.distributions or any(
+            it.place == ALWAYS or not it.name for it in (*old, *new)
+        )
+        if not matters or {*map(_identity, old)} == {*map(_identity, new)}:
+            continue
+        wanted = [_wanted(old, new, python), _wanted(new, old, python)]
+        if len({it and _identity(it) for it in wanted}) == 1:
+            continue
+        present = [it for it in wanted if it]
+        if blocked := [it for it in present if it.problem]:
+            problems[blocked[-1].problem].append(blocked[-1].file)
+            continue
+        moved = len(set(map(_source, present))) > 1 or any("@" in it.text for it in present)
+        for requests, it in zip(chosen, wanted, strict=True):
+            # A project that lists its own folder is not its own dependency.
+            if it and not re.fullmatch(r"(\S+ @ )?\./?(\[.*\])?", it.text):
+                requests.append((it, moved))
+    notices = [
+        unmeasured(
+            f"The dependencies in {listing(sorted(set(files)))} differ, and that change was not "
+            f"measured: {problem}. {_SET_INSTALL}"
+        )
+        for problem, files in problems.items()
+    ]
+    return chosen, notices
+
+
+def _narrowest(declared: Sequence[Declared]) -> Declared:
+    """A lock, else a pin, else what the project always needs; with the index that any names."""
+
+    def rank(it: Declared) -> tuple[bool, ...]:
+        exact = "==" in it.text or "@" in it.text
+        return it.place == LOCK, exact, it.place == ALWAYS, bool(it.options)
+
+    best = max(declared, key=rank)
+    return best if best.place == LOCK else _with_index_of(declared, best)
+
+
+def _with_index_of(others: Sequence[Declared], it: Declared) -> Declared:
+    """A file that names no index, such as an export of the lock, still means the private one."""
+    if it.index or it.options or "@" in it.text:
+        return it
+    model = max(others, key=lambda other: (bool(other.index), bool(other.options)))
+    if not (model.index or model.options):
+        return it
+    return replace(it, file=model.file, index=model.index, options=model.options)
+
+
+def _version(it: Declared) -> str | None:
+    pinned = re.search(r"==([\w.+!-]+)$", it.text)
+    return pinned[1] if pinned else None
+
+
+def _wanted(own: list[Declared], other: list[Declared], python: Interpreter) -> Declared | None:
+    """What one side wants of a package. An edit counts even where the lock was not renewed."""
+    if not own:
+        return None
+    theirs = set(map(_identity, other))
+    changed = [it for it in own if _identity(it) not in theirs]
+    best = _narrowest(own)
+    if best.place == LOCK:
+        best = _among_locked([it for it in own if it.place == LOCK], changed, python)
+    if best in changed or not (edits := [it for it in changed if it.place != LOCK]):
+        return best
+    edit, version = _narrowest(edits), _version(best)
+    requirement = edit.requirement
+    if not requirement or requirement.url:
+        return edit
+    # A repository or a folder is never swapped for a namesake from an index.
+    fits = "@" in best.text or (version and requirement.specifier.contains(version, True))
+    return best if fits else _with_index_of(own, edit)
+
+
+def _among_locked(locked: list[Declared], changed: list[Declared], python: Interpreter) -> Declared:
+    """Locks may hold several versions, as for extras that exclude each other."""
+    have = python.distributions.get(locked[0].name)
+    for it in locked:
+        in_use = have and _version(it) == have.version
+        if in_use and it not in changed and sum(at.file == it.file for at in locked) > 1:
+            return it
+    candidates = {_identity(it): it for it in [it for it in locked if it in changed] or locked}
+    first = candidates[min(candidates)]
+    if len(candidates) == 1:
+        return first
+    return replace(first, problem=f"several versions of `{first.name}` are locked for this Python")
+
+
+def _request(it: Declared, home: Path) -> InstallRequest:
+    return InstallRequest(it.text, (home / it.file).parent, it.options, it.index, it.place == LOCK)
 
 
 def same_to_a_run(old: bytes, new: bytes, python: Interpreter) -> bool:
@@ -46,30 +260,22 @@ def same_to_a_run(old: bytes, new: bytes, python: Interpreter) -> bool:
         tables = parse_toml(text, _MANIFEST)
         own = {
             name: {key: it for key, it in tables.get(name, {}).items() if key not in idle}
-            for name, idle in _IDLE.items()
+            for name, idle in _NO_EFFECT_ON_A_RUN.items()
         }
         return {**tables, **own, "dependency-groups": None}
 
     with suppress(BenchduetError, AttributeError):
-        declared = {"base": declared_in(_MANIFEST, old), "head": declared_in(_MANIFEST, new)}
-        return kept(old) == kept(new) and not bumped(declared, python)
+        base, head = (_by_package(declared_in(_MANIFEST, it), python) for it in (old, new))
+        chosen, notices = _differences(base, head, python)
+        return kept(old) == kept(new) and not (any(chosen) or notices)
     return False
 
 
-def requests_of(
-    declared: Sequence[Declared], names: set[str], home: Path, python: Interpreter
-) -> tuple[list[InstallRequest], list[str]]:
-    """What a side wants of these packages, and the versions that it locks."""
-    apt = [it for it in declared if python.wants(Requirement(it.text))]
-    # The narrowest statement of each: a lock, else a pin, else what the project always needs.
-    apt.sort(key=lambda it: (it.locked, "==" in it.text, not it.place))
-    chosen = {it.name: it for it in apt}
-    requests = [
-        InstallRequest(it.text, (home / it.file).parent, it.options)
-        for name, it in sorted(chosen.items())
-        if name in names
-    ]
-    return requests, [it.text for it in chosen.values() if it.locked and "@" not in it.text]
+def distribution_names(module: str) -> set[str]:
+    """What the distribution of a module may be called."""
+    name = canonicalize_name(module)
+    usual = {name, f"py{name}", f"python-{name}", f"{name}-python"}
+    return usual | {_UNLIKE_THEIR_MODULES.get(name, name)}
 
 
 def advice_on(
@@ -78,16 +284,17 @@ def advice_on(
     """A sentence for each package that an import lacked."""
     said = []
     for module in sorted({name for error in errors for name in _MISSING.findall(error)} - own):
-        name = canonicalize_name(module)
-        alike = (name, f"py{name}", f"python-{name}", f"{name}-python")
-        found = [it for it in declared if it.name in alike and not it.locked]
+        names = distribution_names(module)
+        found = [it for it in declared if it.name in names and it.place != LOCK]
         if not found:
             said.append(f"The workers lack `{module}`, and the project declares none of that name.")
             continue
-        it = min(found, key=lambda it: bool(it.place))
-        where = f"{it.place} of " * it.place.startswith("the") + f"`{it.file}`"
+        it = min(found, key=lambda it: it.place != ALWAYS)
+        where = f"`{it.file}`"
+        if it.place.kind in ("extra", "group"):
+            where = f"the {it.place.kind} `{it.place.name}` of {where}"
         said.append(
-            f"The workers lack `{module}`. The project declares `{it.text}` in {where}: "
-            "install that in their environment."
+            f"The workers lack `{module}`. The project declares `{without_credentials(it.text)}` "
+            f"in {where}: install that in their environment."
         )
     return said

@@ -2,6 +2,8 @@
 
 import json
 import os
+import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -72,7 +75,7 @@ class Interpreter:
         """Changes when Python or any dependency does, and not with the project's own version."""
         known = self.distributions.values()
         versions = {it.name.lower(): it.version for it in known if not it.origin}
-        return digest(self.version, os.uname().machine, versions)
+        return digest(self.version, platform.machine(), versions)
 
     def providers(self, module: str) -> list[Distribution]:
         name = canonicalize_name(module)
@@ -84,9 +87,25 @@ class Interpreter:
 
     def wants(self, requirement: Requirement, extra: str = "") -> bool:
         """Whether its marker holds here."""
+        return not requirement.marker or requirement.marker.evaluate(self._facts(extra=extra))
+
+    def may_want(self, marker: str) -> bool:
+        """Whether a lock's marker holds here with some choice of extras and groups."""
+        if not marker:
+            return True
+        parsed = Marker(marker)
+        words = set(re.findall(r'"([^"]*)"', str(parsed)))
+        choices = [set(), words, *({word} for word in words)]
+        return any(
+            parsed.evaluate(
+                self._facts(extra=min(it, default=""), extras=it, dependency_groups=it), "lock_file"
+            )
+            for it in choices
+        )
+
+    def _facts(self, **more: str | set[str]) -> dict[str, str | set[str]]:
         short = ".".join(self.version.split(".")[:2])
-        facts = {"python_version": short, "python_full_version": self.version, "extra": extra}
-        return not requirement.marker or requirement.marker.evaluate(facts)
+        return {"python_version": short, "python_full_version": self.version, **more}
 
     def meets(self, requirement: Requirement) -> bool:
         have = self.distributions.get(canonicalize_name(requirement.name))

@@ -1,7 +1,8 @@
 """Gives workers the libraries that run their suite, where the measured environment lacks them.
 
 They are links to benchduet's own copies, in a folder of the run: nothing is fetched, and the
-environment stays as it is. Where ours do not fit it, they are installed in a layer.
+environment stays as it is. Where ours do not fit it, versions that do are installed in an overlay.
+No package of the environment is ever replaced.
 """
 
 import platform
@@ -17,11 +18,11 @@ from benchduet.sides.budget import Budget
 from benchduet.sides.cache import Cache, digest
 from benchduet.sides.contents import SuiteContents
 from benchduet.sides.discovery import kinds
-from benchduet.sides.environments.installing import InstallRequest, with_requirements
+from benchduet.sides.environments.installing import with_additions
 from benchduet.sides.environments.interpreters import Interpreter
 
 
-def lend(
+def supply_runner_deps(
     python: Interpreter,
     contents: Iterable[SuiteContents],
     folder: Path,
@@ -36,19 +37,17 @@ def lend(
         if (it.tests is not None if kind.IN_TESTS else kind.NAME in it.held)
     }
     needs = sorted({"pytest", *(name for kind in used for name in kind.NEEDS)})
-    loans = _loans(python, needs)
-    if loans is None:
-        python = with_requirements(
-            python, [InstallRequest(name, folder) for name in needs], cache, budget
-        )
-    site = folder / f"lent-{digest(str(python.path))}" / "site-packages"
+    copies = _own_copies(python, needs)
+    if copies is None:
+        python = with_additions(python, needs, cache, budget)
+    site = folder / f"runner-deps-{digest(str(python.path))}" / "site-packages"
     if site.exists():
         return python, site
     site.mkdir(parents=True)
-    for loan in loans or ():
-        tops = {file.parts[0] for file in loan.files or ()} - {"..", "__pycache__"}
+    for copy in copies or ():
+        tops = {file.parts[0] for file in copy.files or ()} - {"..", "__pycache__"}
         for top in (top for top in tops if not (site / top).exists()):
-            (site / top).symlink_to(str(loan.locate_file(top)))
+            (site / top).symlink_to(str(copy.locate_file(top)))
     for name, text in (item for kind in used for item in kind.STAND_INS.items()):
         if not python.providers(name.partition("/")[0]):
             (site / name).parent.mkdir(exist_ok=True)
@@ -56,20 +55,20 @@ def lend(
     return python, site
 
 
-def _loans(python: Interpreter, needs: Sequence[str]) -> list[metadata.Distribution] | None:
+def _own_copies(python: Interpreter, needs: Sequence[str]) -> list[metadata.Distribution] | None:
     """Ours of all that it lacks, or `None` if one of them would not work there."""
-    loans: dict[str, metadata.Distribution] = {}
+    copies: dict[str, metadata.Distribution] = {}
     waiting = [Requirement(name) for name in needs]
     for need in waiting:
         name = canonicalize_name(need.name)
-        if name in loans or not python.wants(need) or python.meets(need):
+        if name in copies or not python.wants(need) or python.meets(need):
             continue
         ours = next(iter(metadata.distributions(name=name)), None)
         if name in python.distributions or not (ours and ours.files and _runs_on(ours, python)):
             return None
-        loans[name] = ours
+        copies[name] = ours
         waiting += map(Requirement, ours.requires or ())
-    return list(loans.values())
+    return list(copies.values())
 
 
 def _runs_on(ours: metadata.Distribution, python: Interpreter) -> bool:

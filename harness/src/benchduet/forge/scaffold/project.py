@@ -13,11 +13,11 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from benchduet.config import parse_toml
 from benchduet.formats.decoding import as_text
 from benchduet.git import Repository
-from benchduet.sides.discovery import find_benchmarks
-from benchduet.sides.environments.dependencies import _from_poetry
+from benchduet.sides.discovery import find_benchmarks, kinds
+from benchduet.sides.environments.pyproject_files import from_poetry, table_at
 
 FOR_BENCHMARKS = re.compile(r"bench|(?<![a-z])perf|codspeed|(?<![a-z])asv", re.IGNORECASE)
-_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
+MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 _VERSION_FILES = (".python-version", ".python-version-default", ".tool-versions")
 _PINNED = re.compile(r"^(?:python\s+|cpython[-@])?(pypy)?(3\.\d+)(?:\.\d+)?(t?)\b", re.MULTILINE)
 _PYTHONS = ("3.12", "3.13", "3.14", "3.11", "3.10", "3.9", "3.15")
@@ -26,7 +26,7 @@ _COLLECTED = re.compile(r"^test_|_test$")
 
 
 @dataclass(frozen=True)
-class Survey:
+class Project:
     repository: Repository
     folder: PurePosixPath
     """The project's, in the repository. All other names are relative to it."""
@@ -59,10 +59,12 @@ class Survey:
 
     def table(self, *path: str) -> dict[str, Any]:
         """A table of `pyproject.toml`; empty if there is none."""
-        found: Any = self._pyproject
-        for key in path:
-            found = found.get(key) if isinstance(found, dict) else None
-        return found if isinstance(found, dict) else {}
+        return table_at(self._pyproject, *path)
+
+    @cached_property
+    def folders(self) -> set[PurePosixPath]:
+        """The benchmarks' paths, and all that are above them."""
+        return {it for path in map(PurePosixPath, self.found) for it in (path, *path.parents)}
 
     @property
     def has_tests(self) -> bool:
@@ -70,9 +72,7 @@ class Survey:
         return any(map(self._is_test, self.found))
 
     def _is_test(self, name: str) -> bool:
-        from benchduet.worker.kinds import KINDS  # It imports pytest.
-
-        signs = [kind.SIGN for kind in KINDS if kind.IN_TESTS]
+        signs = [kind.SIGN for kind in kinds(in_tests=True)]
         paths = [it for it in self.files if PurePosixPath(it).is_relative_to(name)]
         texts = (self.read(path) for path in paths if path.endswith(".py"))
         return any(sign.search(text) for text in texts for sign in signs)
@@ -107,7 +107,7 @@ class Survey:
         try:
             return SpecifierSet(
                 str(self.table("project").get("requires-python") or "")
-                or (_from_poetry(str(poetry).split("||")[-1].strip()) if poetry else "")
+                or (from_poetry(str(poetry).split("||")[-1].strip()) if poetry else "")
                 or (in_setup[1] if in_setup else "")
             )
         except InvalidSpecifier:
@@ -119,13 +119,13 @@ def _below(folder: PurePosixPath, names: Sequence[str]) -> list[str]:
     return [str(path.relative_to(folder)) for path in paths]
 
 
-def survey(repository: Repository, here: PurePosixPath, named: Sequence[str] = ()) -> Survey:
+def find_project(repository: Repository, here: PurePosixPath, named: Sequence[str] = ()) -> Project:
     """Of the project around `here`, or of the one below it that has the benchmarks.
 
     `here` and the `named` suites are relative to the repository.
     """
     files = repository.files(None)
-    homes = {path.parent for path in map(PurePosixPath, files) if path.name in _MANIFESTS}
+    homes = {path.parent for path in map(PurePosixPath, files) if path.name in MANIFESTS}
 
     def home_of(name: str | PurePosixPath) -> PurePosixPath:
         path = PurePosixPath(name)
@@ -141,4 +141,4 @@ def survey(repository: Repository, here: PurePosixPath, named: Sequence[str] = (
     folder = start if start in owners or not owners else owners.most_common(1)[0][0]
     own = [name for name in found if home_of(name) == folder]
     others = sorted(str(owner) for owner in owners if owner != folder)
-    return Survey(repository, folder, tuple(_below(folder, own)), tuple(others))
+    return Project(repository, folder, tuple(_below(folder, own)), tuple(others))
