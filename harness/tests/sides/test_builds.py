@@ -106,7 +106,7 @@ def test_a_reused_build_points_into_the_side_that_has_it(project, prepare):
 @pytest.mark.parametrize("script", ["true", "sed s/^/-/ .env > made", "echo $SHOP_TOKEN > made"])
 def test_no_secret_reaches_the_cache(project, prepare, monkeypatch, key, script):
     monkeypatch.setenv("SHOP_TOKEN", SECRET if "TOKEN" in script else "")
-    monkeypatch.setattr("benchduet.sides.building.builds.make_layer", bare_environment)
+    monkeypatch.setattr("benchduet.sides.building.builds.make_overlay", bare_environment)
     project.write({".gitignore": ".env", ".env": SECRET})
     runs = built_by(project, script, key)
     head = prepare().sides["head"]

@@ -19,13 +19,13 @@ from benchduet.sides.building.generated import is_extension, native_sources
 from benchduet.sides.cache import Cache
 from benchduet.sides.contents import SuiteContents, contents_of, files_below
 from benchduet.sides.copying import Copier, Entry, checked_out, covers
-from benchduet.sides.environments.dependencies import Declared, dependency_files
-from benchduet.sides.environments.dependency_diff import bumped, declared_by, requests_of
-from benchduet.sides.environments.installing import with_requirements
+from benchduet.sides.environments.declared import Declared
+from benchduet.sides.environments.dependencies import dependency_files
+from benchduet.sides.environments.dependency_diff import declared_by, own_dependencies
+from benchduet.sides.environments.installing import with_pip_side
 from benchduet.sides.environments.interpreters import Interpreter, inspect_python
-from benchduet.sides.environments.overlay_venv import with_requirement
 from benchduet.sides.environments.programs import write_programs
-from benchduet.sides.environments.runner_deps import lend
+from benchduet.sides.environments.runner_deps import supply_runner_deps
 from benchduet.sides.packages import Layout, give_way, installed_copies, own_versions
 from benchduet.sides.progress import Progress
 from benchduet.sides.spec import SideSpec, changed_between
@@ -166,19 +166,18 @@ class Preparation:
         """Gives each its own interpreter, where they need different ones."""
         if self.settings.install or not all(side.spec.in_git for side in sides.values()):
             return PreparedSides({role: self._installed(side) for role, side in sides.items()})
-        names = bumped({role: side.declared for role, side in sides.items()}, self.python)
-        own = dict(sides)
-        try:
-            for role, side in sides.items() if names else ():
-                home = side.tree / self.suite.project
-                requests, pins = requests_of(side.declared, names, home, self.python)
-                python = with_requirements(self.python, requests, self.cache, self.budget, pins)
-                own[role] = replace(side, python=python)
-        except SideError as error:
-            cause = " ".join(str(error).split())[:600].replace("`", "'")
-            said = "The sides' dependencies differ, and that change was not measured: both ran in"
-            return PreparedSides(sides, (unmeasured(f"{said} one environment. `{cause}`"),))
-        return PreparedSides(own)
+        trees = {role: (side.tree, side.files) for role, side in sides.items()}
+        found = own_dependencies(
+            trees,
+            self.suite.project,
+            self.python,
+            self.settings,
+            self.cache,
+            self.budget,
+            self.progress,
+        )
+        own = {role: replace(side, python=found.pythons[role]) for role, side in sides.items()}
+        return PreparedSides(own, found.notices)
 
     def _installed(self, side: ReadySide) -> ReadySide:
         kind, _, rest = side.spec.label.partition(":")
@@ -186,9 +185,7 @@ class Preparation:
             return replace(side, python=inspect_python(rest))
         if not side.spec.in_git:
             self.progress.step(f"Installing {rest}, unless the cache has it")
-            python = with_requirement(
-                self.python, rest, self.scope.directory, self.cache, self.budget
-            )
+            python = with_pip_side(self.python, rest, self.scope.directory, self.cache, self.budget)
             return replace(side, python=python)
         if not self.settings.install:
             return side
@@ -299,7 +296,7 @@ class Preparation:
         contents = contents_of(self.suite, self.settings, trees, names)
 
         def equip(side: ReadySide, own: SuiteContents) -> ReadySide:
-            python, lent = lend(
+            python, lent = supply_runner_deps(
                 side.python, contents.values(), self.folder, self.cache, self.budget
             )
             env = self._environment(side, python)

@@ -21,7 +21,7 @@ from benchduet.sides.cache import Cache, digest
 from benchduet.sides.copying import scan
 from benchduet.sides.environments.installing import InstallRequest, with_requirements
 from benchduet.sides.environments.interpreters import Interpreter, inspect_python
-from benchduet.sides.environments.overlay_venv import make_layer
+from benchduet.sides.environments.overlay_venv import make_overlay
 from benchduet.sides.processes import run_command
 from benchduet.worker.masking import mask
 
@@ -121,7 +121,7 @@ def install(
     failure = f"Installing the dependencies of `{context.label}` failed"
 
     def work() -> None:
-        env = context.environment(make_layer(parent, folder, context.budget))
+        env = context.environment(make_overlay(parent, folder, context.budget))
         context.run(command, env, failure, "Mend them, or `install` under [tool.benchduet].")
 
     context.cached("install", command, parent, work, inputs)
