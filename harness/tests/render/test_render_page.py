@@ -260,7 +260,7 @@ def test_a_flame_graph_has_its_height_before_it_is_drawn_so_a_linked_card_stays_
     assert page.locator(".flame").last.locator(".frame").count() == 0
     height = page.evaluate("document.documentElement.scrollHeight")
     page.locator("tbody a").last.click()
-    assert len(frames(page.locator(".chosen .flame"))) == 2
+    assert "load" in frames(page.locator(".chosen .flame"))
     assert is_in_view(page.locator(".chosen"))
     assert page.evaluate("document.documentElement.scrollHeight") == height
 
