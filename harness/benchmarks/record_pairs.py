@@ -14,7 +14,7 @@ from pathlib import Path
 from benchduet.cli.main import parse
 from benchduet.cli.measuring import plan_from
 from benchduet.measure.trials.turns import Slices
-from benchduet.run.pipeline import PairedRun
+from benchduet.run.pipeline import run_with_results
 from benchduet.sides.progress import Progress
 
 
@@ -26,8 +26,7 @@ def main():
     output, pairs, args = Path(sys.argv[1]), int(sys.argv[2]), parse(["run", *sys.argv[3:]])
     plan = replace(plan_from(args), base=args.base, head=args.head, min_pairs=pairs, diagnose=False)
     Slices.suffice = lambda self, threshold: False
-    run = PairedRun(plan, Progress())
-    run.report()
+    _, results = run_with_results(plan, Progress())
     lines = [
         {
             case.item.name: {
@@ -36,7 +35,7 @@ def main():
                 "base": rounded(pair.base),
                 "head": rounded(pair.head),
             }
-            for case in run.cases.values()
+            for case in results.cases
             for pair in case.readings.timings[number : number + 1]
         }
         for number in range(pairs)

@@ -10,6 +10,7 @@ pairs and swaps each one's sides at random. A slowdown multiplies the head's sli
 import argparse
 import json
 import lzma
+import math
 import random
 import statistics
 from dataclasses import dataclass, replace
@@ -17,11 +18,10 @@ from functools import cache
 from itertools import compress
 from pathlib import Path
 
-from benchduet.judge.luck import Luck, learn_luck
 from benchduet.judge.overall import judge_overall
 from benchduet.judge.paired import PERIOD, Judgement, judge_pairs, slices_suffice
-from benchduet.judge.rule import MAX_PAIRS
-from benchduet.judge.slices import read_pair
+from benchduet.judge.rule import LOOKS, Criteria, Prior, suite_prior
+from benchduet.judge.slices import read_pair, read_sample
 from benchduet.model import DEFAULT_THRESHOLD, FINDINGS, OVERALL_THRESHOLD, PairTiming, Row, Verdict
 
 DATA = Path(__file__).resolve().parents[1] / "tests/data/recorded"
@@ -35,26 +35,27 @@ def load(*paths):
         for line in (lzma.decompress(data) if path.suffix == ".xz" else data).splitlines():
             for name, pair in json.loads(line).items():
                 times = {side: tuple(pair[side]) for side in ("base", "head")}
-                own.setdefault(name, []).append(PairTiming(**pair | times))
+                own.setdefault(name, []).append(
+                    PairTiming(calls=pair["calls"], time_sliced=pair.get("woven", False), **times)
+                )
         rows |= own
     return list(rows.values())
 
 
-def settle_suite(streams, benchmarks=None, threshold=DEFAULT_THRESHOLD, past=None):
-    """Gives each undecided row another pair and learns the suite's luck, as the runner does."""
-    streams, luck = [iter(stream) for stream in streams], Luck()
+def settle_suite(streams, benchmarks=None, threshold=DEFAULT_THRESHOLD, **known):
+    """Gives each undecided row another pair and fits the prior again, as the scheduler does."""
+    streams, prior = [iter(stream) for stream in streams], Prior(**known)
+    criteria = Criteria(threshold=threshold, tests=benchmarks or len(streams))
     seen = [[] for _ in streams]
-    options = {"threshold": threshold, "benchmarks": benchmarks or len(streams), "past": past}
     judged = [Judgement(verdict=None)] * len(streams)
     while pending := [index for index, each in enumerate(judged) if not each.verdict]:
         for index in pending:
             seen[index].append(next(streams[index]))
-            judged[index] = judge_pairs(seen[index], luck=luck, **options)
-        luck = learn_luck((each.fit, each.jump) for each in judged if each.fit)
-        judged = [
-            each if each.verdict is Verdict.UNCHANGED else judge_pairs(pairs, luck=luck, **options)
-            for each, pairs in zip(judged, seen, strict=True)
-        ]
+        if max(map(len, seen)) <= 2:  # Later pairs add nothing to it.
+            suite = suite_prior((read_sample(pairs).changes, prior) for pairs in seen)
+            prior, pending = replace(prior, suite=suite), range(len(seen))
+        for index in pending:
+            judged[index] = judge_pairs(seen[index], criteria, prior)
     return judged
 
 
@@ -64,9 +65,9 @@ def overall_of(run):
             id="",
             name="",
             verdict=it.verdict,
-            ratio=it.ratio,
-            interval=it.interval,
-            pairs=it.ratios,
+            ratio=math.exp(it.estimate.change),
+            standard_error=it.estimate.error if it.estimate.variance.df else None,
+            pairs=tuple(map(math.exp, it.changes)),
         )
         for it in run
     ]
@@ -107,15 +108,16 @@ class Runs:
 
     @property
     def coverage(self):
-        return self.share(lambda row: row.interval[0] <= self.ratio <= row.interval[1])
+        intervals = (row.estimate.interval for run in self.runs for row in run)
+        return statistics.fmean(low <= self.ratio <= high for low, high in filter(None, intervals))
 
     @property
     def pairs(self):
-        return statistics.fmean(len(row.ratios) for run in self.runs for row in run)
+        return statistics.fmean(len(row.changes) for run in self.runs for row in run)
 
     @property
     def rounds(self):
-        return statistics.fmean(max(len(row.ratios) for row in run) for run in self.runs)
+        return statistics.fmean(max(len(row.changes) for row in run) for run in self.runs)
 
 
 def replay(rows, *, runs, ratio=1.0, benchmarks=None, stop_early=True, seed=0) -> Runs:
@@ -126,7 +128,7 @@ def replay(rows, *, runs, ratio=1.0, benchmarks=None, stop_early=True, seed=0) -
     def stream(index):
         recorded = rows[index % len(rows)]
         # A row that outlasts the recording gets it again, in another order.
-        order = (p for _ in range(MAX_PAIRS) for p in random_.sample(recorded, len(recorded)))
+        order = (p for _ in range(LOOKS[-1]) for p in random_.sample(recorded, len(recorded)))
         return (planted(pair, random_.random() < 0.5, ratio, stop_early) for pair in order)
 
     suites = ([stream(run * size + row) for row in range(size)] for run in range(runs))
@@ -151,7 +153,7 @@ def table(rows, runs, stop_early):
     yield "20% slower: pairs per benchmark", f"{twenty.pairs:.1f}", twenty
     steady = [statistics.stdev(read_pair(p).steady.change for p in row) < 0.05 for row in rows]
     for each in (ten, twenty):
-        pairs = statistics.fmean(len(r.ratios) for run in each.runs for r in compress(run, steady))
+        pairs = statistics.fmean(len(r.changes) for run in each.runs for r in compress(run, steady))
         label = f"{each.ratio - 1:.0%} slower: pairs for the {sum(steady)} that vary by under 5%"
         yield label, f"{pairs:.1f}", each
 

@@ -196,7 +196,9 @@ class Row:
     pairs: tuple[_Ratio, ...] = ()
     """The ratio that each pair of processes gave."""
     likely: bool = False
-    """For an `inconclusive` row: every pair showed a large change, but they are too few."""
+    """For an `inconclusive` row: its pairs show a large change, but are too few."""
+    untouched: bool = False
+    """It runs nothing that the diff touches, and one pair that agreed has cleared it."""
     accepted: Acceptance | None = None
     ran_on_base: bool = False
     """For a `skipped` or `removed` row of a run: the base has it, so the change switched it off."""
@@ -318,8 +320,8 @@ class Report:
     threshold: _Percent = DEFAULT_THRESHOLD
     threads: _Count | None = None
     """The setting, where it was given."""
-    pin: bool = True
-    """The setting."""
+    pin: bool | None = None
+    """The setting, in a paired run."""
     base: Side | None = None
     head: Side | None = None
     started: str | None = None
@@ -354,15 +356,6 @@ class PairTiming:
     head: tuple[float, ...]
     time_sliced: bool = False
     """The sides took turns inside each long call, so a slice is far more exact."""
-
-
-@dataclass(frozen=True)
-class PastVariance:
-    """How a benchmark's pairs differed in earlier runs."""
-
-    spread: float
-    """The standard deviation of their log ratios."""
-    freedom: float
 
 
 @dataclass(frozen=True, kw_only=True)

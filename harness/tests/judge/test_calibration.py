@@ -30,7 +30,7 @@ def test_only_a_benchmark_too_noisy_for_its_own_threshold_gets_advice():
     assert quiet.detectable < 5 < noisy.detectable
     assert (quiet.advice, allowed.advice) == ((), ())
     assert noisy.poor
-    assert "`threshold = 7`" in noisy.advice[0]
+    assert "`threshold = 8`" in noisy.advice[0]
 
 
 def test_false_alarms_are_counted_by_run_and_by_benchmark():

@@ -3,8 +3,9 @@ import datetime
 import pytest
 
 from benchduet.config import Accept, Settings
-from benchduet.judge.gate import conclude, trips_gate
-from benchduet.model import Memory, Report, Row, Verdict
+from benchduet.judge.gate import conclude, status_of, trips_gate
+from benchduet.model import JudgedMetric, Memory, Report, Row, Verdict
+from benchduet.notices import remark, unmeasured, with_notices
 
 TODAY = datetime.date(2027, 3, 1)
 
@@ -29,8 +30,15 @@ def concluded(*rows, accept=(), **fields):
         ([row("worsened"), row("inconclusive")], "warning", True),
         ([row("improved", memory=grown(50))], "warning", True),
         ([row("skipped", ran_on_base=True), row("unchanged")], "warning", False),
-        ([row("inconclusive")] + [row("unchanged")] * 8, "inconclusive", False),
-        ([row("inconclusive")] + [row("unchanged")] * 9, "ok", False),
+        ([row("inconclusive", ratio=1.06)] + [row("unchanged")] * 8, "inconclusive", False),
+        ([row("inconclusive", ratio=1.06)] + [row("unchanged")] * 9, "ok", False),
+        ([row("inconclusive")] + [row("unchanged")] * 19, "inconclusive", False),
+        (
+            [row("inconclusive", ratio=7, likely=True)] + [row("unchanged")] * 19,
+            "inconclusive",
+            False,
+        ),
+        ([row("inconclusive", ratio=0.1, likely=True)] + [row("unchanged")] * 19, "ok", False),
         ([row("new"), row("removed"), row("skipped")], "inconclusive", False),
         ([row("skipped", unaffected=True)], "ok", False),
         ([], "inconclusive", False),
@@ -69,6 +77,20 @@ def test_an_expired_or_exceeded_acceptance_trips_the_gate_and_says_why(regressio
     report = concluded(regression, accept=[rule])
     assert trips_gate(report) and note in report.benchmarks[0].notes[0]
     assert concluded(*report.benchmarks, accept=[rule]) == report
+
+
+def test_half_a_rate_is_as_much_worse_as_twice_a_time():
+    rate = JudgedMetric(name="rate", base=100, head=50, better="higher", verdict=Verdict.WORSENED)
+    halved = row("unchanged", metrics=(rate,))
+    assert trips_gate(concluded(halved, accept=[{"up_to": 60}]))
+    assert not trips_gate(concluded(halved, accept=[{"up_to": 100}]))
+
+
+def test_a_notice_of_something_unmeasured_comes_first_and_keeps_the_status_from_ok():
+    report = with_notices(concluded(row("unchanged")), [remark("Aside.")])
+    assert status_of(report) == "ok"
+    report = with_notices(report, [unmeasured("Not built.")])
+    assert (status_of(report), report.notices) == ("inconclusive", ("Not built.", "Aside."))
 
 
 def test_memory_growth_can_be_accepted():

@@ -13,19 +13,18 @@ from benchduet.model import Report, Row, Shard, Status, Verdict
 
 
 def suite(ratio, *, rows=30, pairs=4, shared=0.004, seed=0):
-    """`shared` is the luck that falls on all the rows of a pair."""
+    """`shared` is the noise that falls on all the rows of a pair."""
     dice = random.Random(seed)
-    lucks = [dice.gauss(0, shared) for _ in range(pairs)]
+    shifts = [dice.gauss(0, shared) for _ in range(pairs)]
 
     def row(number):
-        changes = [math.log(ratio) + luck + dice.gauss(0, 0.015) for luck in lucks]
-        mean, half = math.exp(sum(changes) / pairs), math.exp(0.045 / math.sqrt(pairs))
+        changes = [math.log(ratio) + shift + dice.gauss(0, 0.015) for shift in shifts]
         return Row(
             id=f"t.py::{number}",
             name=str(number),
             verdict=Verdict.UNCHANGED,
-            ratio=mean,
-            interval=(mean / half, mean * half),
+            ratio=math.exp(sum(changes) / pairs),
+            standard_error=0.016 / math.sqrt(pairs),
             pairs=tuple(map(math.exp, changes)),
         )
 
@@ -48,9 +47,27 @@ def test_thirty_rows_are_judged_together(ratio, pairs, verdict):
 
 
 @pytest.mark.parametrize("shared", [0.01, 0.02])
-def test_luck_that_falls_on_a_whole_process_is_no_finding(shared):
+def test_noise_that_falls_on_a_whole_process_is_no_finding(shared):
     verdicts = [judge_overall(suite(1, shared=shared, seed=n), 2).verdict for n in range(300)]
     assert sum(each in (Verdict.WORSENED, Verdict.IMPROVED) for each in verdicts) <= 6
+
+
+def test_rows_that_are_all_hundreds_of_times_slower_are_so_overall():
+    rows = [replace(row, verdict=Verdict.WORSENED) for row in suite(650, rows=2, pairs=2)]
+    assert judge_overall(rows, 2).verdict is Verdict.WORSENED
+
+
+def test_twice_the_threshold_is_seldom_called_unchanged():
+    suites = (suite(1.04, rows=5, pairs=2, shared=0.006, seed=n) for n in range(300))
+    assert sum(judge_overall(rows, 2).verdict is Verdict.UNCHANGED for rows in suites) <= 6
+
+
+def test_untouched_rows_need_no_more_pairs_unless_together_they_disagree():
+    def verdict(ratio):
+        rows = suite(ratio, rows=3, pairs=1, shared=0)
+        return judge_overall([replace(row, untouched=True) for row in rows], 2).verdict
+
+    assert (verdict(1), verdict(1.04)) == (Verdict.UNCHANGED, Verdict.INCONCLUSIVE)
 
 
 def test_rows_that_were_not_compared_give_none():

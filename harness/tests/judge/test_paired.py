@@ -6,36 +6,41 @@ import statistics
 import pytest
 
 from benchduet.judge.paired import judge_pairs, slices_suffice, summarise
-from benchduet.judge.rule import MAX_PAIRS
+from benchduet.judge.rule import LOOKS, Criteria, Prior
 from benchduet.model import PairTiming, Verdict
 from simulated import settle, settle_many, take
 
 
-def judge(pairs, **options):
-    return judge_pairs(pairs, **{"threshold": 5, "benchmarks": 150, **options})
+def judge(pairs, threshold=5, benchmarks=150, final=False, **known):
+    criteria = Criteria(threshold=threshold, tests=benchmarks)
+    return judge_pairs(pairs, criteria, Prior(**known), final=final)
+
+
+def ratio_of(judgement):
+    return math.exp(judgement.estimate.change)
 
 
 def exact(*ratios, slices=16):
     return [PairTiming(calls=9, base=(1.0,) * slices, head=(ratio,) * slices) for ratio in ratios]
 
 
-def test_a_well_sampled_pair_usually_settles_identical_code():
-    same = settle_many(200, luck=0.012, jitter=0.05, slices=60)
-    assert same.share(lambda row: len(row.ratios) == 1) >= 0.93
+def test_two_well_sampled_pairs_usually_settle_identical_code():
+    same = settle_many(150, noise=0.008, jitter=0.03, slices=40)
+    assert same.share(lambda row: len(row.changes) == 2) >= 0.9
 
 
-@pytest.mark.parametrize(("ratio", "most"), [(2, 4), (10, 2), (0.5, 4), (1.7, 4), (1000, 2)])
+@pytest.mark.parametrize(("ratio", "most"), [(2, 6), (10, 4), (0.5, 6), (1000, 3)])
 def test_a_change_too_large_to_miss_takes_only_the_pairs_that_rule_out_two_speeds(ratio, most):
     found = settle(ratio)
     assert found.verdict is (Verdict.WORSENED if ratio > 1 else Verdict.IMPROVED)
-    assert 2 <= len(found.ratios) <= most
-    assert found.interval[0] < ratio < found.interval[1]
+    assert 2 <= len(found.changes) <= most
+    assert found.estimate.interval[0] < ratio < found.estimate.interval[1]
 
 
 @pytest.mark.parametrize("ratio", [1.3, 3, 0.4])
-def test_one_unlucky_process_is_no_finding(ratio):
-    pairs = exact(ratio, *[1] * (MAX_PAIRS - 1))
-    verdicts = [judge(pairs[:count], benchmarks=1).verdict for count in range(1, MAX_PAIRS + 1)]
+def test_one_odd_process_is_no_finding(ratio):
+    pairs = exact(ratio, *[1] * (LOOKS[-1] - 1))
+    verdicts = [judge(pairs[:count], benchmarks=1).verdict for count in range(1, LOOKS[-1] + 1)]
     assert not {Verdict.WORSENED, Verdict.IMPROVED} & set(verdicts)
 
 
@@ -44,8 +49,8 @@ def test_one_unlucky_process_is_no_finding(ratio):
 def test_one_stall_costs_a_pair_or_two_and_no_verdict(stalled, slices):
     found = settle(slices=slices, shape=lambda *at: 50 if at == (stalled, 0, 1) else 1)
     assert found.verdict is Verdict.UNCHANGED
-    assert 2 <= len(found.ratios) <= 4
-    assert found.ratio == pytest.approx(1, abs=0.04)
+    assert 2 <= len(found.changes) <= 6
+    assert ratio_of(found) == pytest.approx(1, abs=0.04)
 
 
 @pytest.mark.parametrize(
@@ -59,7 +64,9 @@ def test_a_cost_on_every_20th_call_is_real(slices, calls, cost):
     truth = sum(shape("head", 0, index) for index in range(slices)) / slices
     found = settle_many(30, slices=slices, calls=calls, shape=shape)
     assert found.called(Verdict.WORSENED) == 1
-    assert statistics.fmean(row.ratio for row in found.runs[0]) == pytest.approx(truth, rel=0.01)
+    assert statistics.fmean(ratio_of(row) for row in found.runs[0]) == pytest.approx(
+        truth, rel=0.01
+    )
 
 
 def test_a_rare_cost_is_named_and_its_removal_is_an_improvement():
@@ -77,8 +84,8 @@ def test_a_rare_cost_on_both_sides_is_no_change(head_slice):
 
 def test_a_row_is_not_cleared_while_a_slow_slice_may_be_real():
     pairs = take(1, slices=20, shape=lambda *at: 9 if at == ("head", 0, 7) else 1)
-    assert judge(pairs).verdict is None
-    cut_short = judge(pairs, final=True)
+    assert judge(pairs, untouched=True).verdict is None
+    cut_short = judge(pairs, untouched=True, final=True)
     assert cut_short.verdict is Verdict.INCONCLUSIVE
     assert "a stall or a cost that comes back" in cut_short.notes[0].text
 
@@ -92,42 +99,50 @@ def test_slow_calls_are_judged_from_very_few_slices(slices, pairs):
 
 
 def test_swapping_the_sides_mirrors_the_verdict():
-    pairs = take(20, 1.12, jitter=0.1)
+    pairs = take(24, 1.12, jitter=0.1)
     swapped = [PairTiming(calls=p.calls, base=p.head, head=p.base) for p in pairs]
     one, other = judge(pairs), judge(swapped)
     assert (one.verdict, other.verdict) == (Verdict.WORSENED, Verdict.IMPROVED)
-    assert one.ratio == pytest.approx(1 / other.ratio, rel=1e-3)
+    assert ratio_of(one) == pytest.approx(1 / ratio_of(other), rel=1e-3)
 
 
 def test_a_sure_change_within_the_threshold_is_unchanged():
-    assert judge(exact(*[1.04] * 20)).verdict is Verdict.UNCHANGED
-    assert judge(exact(*[1.06] * 20)).verdict is Verdict.WORSENED
+    assert judge(exact(*[1.04] * 16)).verdict is Verdict.UNCHANGED
+    assert judge(exact(*[1.06] * 16)).verdict is Verdict.WORSENED
 
 
 def test_more_benchmarks_need_more_evidence():
-    needed = [len(settle(1.07, benchmarks=count).ratios) for count in (1, 150, 100_000)]
+    needed = [len(settle(1.07, benchmarks=count).changes) for count in (1, 150, 100_000)]
     assert needed[0] < needed[1] < needed[2]
 
 
-def test_a_hopeless_row_is_given_up_with_the_reason_and_the_remedy():
+def test_a_row_too_noisy_to_decide_is_given_up_with_the_reason_and_the_remedy():
     found = judge(exact(*[1.3, 1 / 1.3] * 4))
     assert found.verdict is Verdict.INCONCLUSIVE
     assert "varies by" in found.notes[0].text
     threshold = float(found.notes[0].text.split("a threshold of ")[1].split("%")[0])
-    assert judge(exact(*[1.3, 1 / 1.3] * 7), threshold=threshold).verdict is Verdict.UNCHANGED
+    assert judge(exact(*[1.3, 1 / 1.3] * 4), threshold=threshold).verdict is Verdict.UNCHANGED
 
 
 def test_there_is_always_a_verdict_at_the_cap_or_the_end():
-    assert judge(exact(*[1.4, 0.9] * (MAX_PAIRS // 2))).verdict is not None
+    assert judge(exact(*[1.4, 0.9] * (LOOKS[-1] // 2))).verdict is not None
     for pairs in ([], exact(1.2)):
         assert judge(pairs).verdict is None
         assert judge(pairs, final=True).verdict is Verdict.INCONCLUSIVE
         assert "--budget" in judge(pairs, final=True).notes[0].text
 
 
-def test_a_likely_finding_has_the_first_claim_on_the_budget():
-    finding, calm, wild = (judge(exact(*r)) for r in [(1.2, 1.22), (1.07, 0.98), (1.4, 0.7, 1)])
-    assert 1 >= finding.promise > calm.promise > wild.promise >= 0
+def test_a_large_change_in_every_pair_is_likely_until_it_is_sure():
+    assert judge(exact(100), final=True).likely
+    assert judge(exact(1.2, 1.21)).likely
+    assert not judge(exact(1.07, 1.08)).likely
+    assert not judge(exact(1.6, 1)).likely
+    assert not judge(exact(*[1.2] * 6)).likely
+
+
+def test_there_is_no_interval_until_something_is_known_of_the_variance():
+    assert judge(exact(1.01), untouched=True).estimate.interval is None
+    assert judge(exact(1.01, 1)).estimate.interval[0] < 1
 
 
 @pytest.mark.parametrize("slices", [3, 16])
@@ -160,7 +175,7 @@ def test_a_busy_neighbour_is_no_drift(neighbour):
 def test_a_side_without_time_gives_no_ratio(times):
     pairs = [PairTiming(calls=9, base=(1.0,) * 9, head=times)]
     found = judge(pairs)
-    assert (found.verdict, found.ratio, found.interval) == (Verdict.INCONCLUSIVE, None, None)
+    assert (found.verdict, found.estimate) == (Verdict.INCONCLUSIVE, None)
     assert not slices_suffice(pairs[0], threshold=5)
     assert 0 < summarise(pairs, "head").ops < math.inf
 
@@ -168,12 +183,12 @@ def test_a_side_without_time_gives_no_ratio(times):
 @pytest.mark.parametrize("times", [(0.0, 0.0, 1.0), (0.0, 1.0, 1.0), (1.0, 1.0, 0.0, 0.0)])
 def test_a_coarse_clock_still_gives_a_ratio(times):
     pair = PairTiming(calls=1, base=times, head=times[::-1])
-    assert judge([pair], final=True).ratio == pytest.approx(1)
+    assert ratio_of(judge([pair], final=True)) == pytest.approx(1)
 
 
 def test_sampling_ends_early_only_once_the_ratio_is_precise():
-    def suffice(threshold=5, **noise):
-        return slices_suffice(take(1, **noise)[0], threshold=threshold)
+    def suffice(threshold=5, **options):
+        return slices_suffice(take(1, **options)[0], threshold=threshold)
 
     assert suffice(slices=12)
     assert suffice(slices=12, ratio=1.1)
@@ -185,7 +200,7 @@ def test_sampling_ends_early_only_once_the_ratio_is_precise():
 def test_the_two_sides_means_give_the_ratio_despite_a_stall():
     pairs = take(30, 1.2, shape=lambda *at: 100 if at == ("base", 0, 1) else 1)
     base, head = summarise(pairs, "base"), summarise(pairs, "head")
-    assert head.mean / base.mean == pytest.approx(judge(pairs).ratio)
+    assert head.mean / base.mean == pytest.approx(ratio_of(judge(pairs)))
     assert base.mean == pytest.approx(1e-4, rel=0.02)
     assert base.max > 50 * base.median
     assert (base.rounds, base.iterations, len(base.samples)) == (360, 10, 200)
@@ -197,8 +212,8 @@ def test_a_rare_cost_is_found_whether_it_falls_once_or_twice_in_a_pair(cost):
     for slices in [40, 25, 41, 44, 30, 42, 21, 45] * 4:
         head = tuple(cost if call % 20 == 19 else 1.0 for call in range(slices))
         pairs.append(PairTiming(calls=1, base=(1.0,) * slices, head=head))
-        found = judge_pairs(pairs, threshold=5, benchmarks=10)
+        found = judge(pairs, benchmarks=10)
         if found.verdict:
             break
     assert found.verdict is Verdict.WORSENED
-    assert found.ratio == pytest.approx(1 + (cost - 1) / 20, rel=0.15)
+    assert ratio_of(found) == pytest.approx(1 + (cost - 1) / 20, rel=0.15)

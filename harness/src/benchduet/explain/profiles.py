@@ -12,9 +12,7 @@ from benchduet.explain.evidence import explain
 from benchduet.explain.sampled_deltas import is_explained, with_sampled
 from benchduet.explain.sampling.collect import open_to_sampling
 from benchduet.ids.canonical import without_parameters
-from benchduet.measure.allocation import Costs
 from benchduet.measure.case import Case
-from benchduet.measure.rows import row_of
 from benchduet.measure.slots import Round, Slots
 from benchduet.measure.trials.trial import Trial, run_trial
 from benchduet.measure.workers.launcher import Launcher
@@ -211,19 +209,3 @@ class _Profiler:
 
 def _only_a_note(note: Note) -> Explanation:
     return Explanation(notes=(note,))
-
-
-def explain_findings(
-    cases: dict[str, Case], ids: Collection[str], slots: Slots, costs: Costs, progress: Progress
-) -> None:
-    """The old form, until the pipeline calls `explain_rows`."""
-    before = {id: case for id, case in cases.items() if id in ids}
-
-    def keep(explanations: dict[str, Explanation]) -> None:
-        for id, it in explanations.items():
-            notes = (*before[id].notes, *it.notes)
-            cases[id] = replace(
-                before[id], evidence=it.evidence, profile=it.profile, flame=it.flame, notes=notes
-            )
-
-    explain_rows(before, map(row_of, before.values()), slots, costs, progress, keep)

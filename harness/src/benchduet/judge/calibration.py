@@ -11,7 +11,7 @@ from benchduet.notes import NoteCode, notes_of
 LEAST_PAIRS = 6
 """Over all runs: fewer would say little about a benchmark's noise."""
 
-# Twice the threshold is what a run should find. Near that limit, luck clears a row too often.
+# Twice the threshold is what a run should find. Near that limit, many end inconclusive.
 _POOR = 1.5
 _UNFIT = (NoteCode.DRIFTS.code, NoteCode.FIRST_CALL_WORKS.code)
 

@@ -3,12 +3,17 @@
 import datetime
 import math
 from dataclasses import replace
+from fractions import Fraction
 
 from benchduet.config import Accept, Settings, matches
 from benchduet.model import Acceptance, Report, Row, Status, Verdict
 from benchduet.notes import Note, NoteCode, notes_of, with_notes
 
 _COMPARED = {Verdict.WORSENED, Verdict.IMPROVED, Verdict.UNCHANGED, Verdict.INCONCLUSIVE}
+# A run is still `ok` with this share of its rows measured and too noisy for a verdict.
+_UNSURE_SHARE = Fraction(1, 10)
+# A row with one of these has figures, and they are not those of the change.
+_NOT_OF_THE_CHANGE = {NoteCode.INTERRUPTED.code, NoteCode.ISOLATED.code, NoteCode.SHIFTED.code}
 
 
 def has_worsened(row: Row) -> bool:
@@ -27,14 +32,14 @@ def status_of(report: Report) -> Status:
         return Status.FAIL
     if any(has_worsened(row) or _switched_off(row) for row in rows) or all_worsened(report):
         return Status.WARNING
-    if report.incomplete or any(map(_is_unmeasured, rows)):
+    if report.incomplete or any(_is_unmeasured(row) or _likely_slower(row) for row in rows):
         return Status.INCONCLUSIVE
     compared = [row for row in rows if row.verdict in _COMPARED]
     if not compared:
         spared = any(row.unaffected for row in rows) and not report.interrupted
         return Status.OK if spared else Status.INCONCLUSIVE
-    unsure = sum(row.verdict is Verdict.INCONCLUSIVE for row in compared)
-    return Status.INCONCLUSIVE if unsure * 10 > len(compared) else Status.OK
+    unsure = sum(Verdict.INCONCLUSIVE in row.verdicts for row in compared)
+    return Status.INCONCLUSIVE if unsure > _UNSURE_SHARE * len(compared) else Status.OK
 
 
 def conclude(report: Report, settings: Settings, today: datetime.date) -> Report:
@@ -62,7 +67,12 @@ def trips_gate(report: Report) -> bool:
 
 
 def _is_unmeasured(row: Row) -> bool:
-    return not {NoteCode.NOT_MEASURED.code, NoteCode.INTERRUPTED.code}.isdisjoint(row.note_codes)
+    has_figures = (row.ratio or row.metrics) and _NOT_OF_THE_CHANGE.isdisjoint(row.note_codes)
+    return row.verdict is Verdict.INCONCLUSIVE and not has_figures
+
+
+def _likely_slower(row: Row) -> bool:
+    return row.likely and (row.ratio or 1) > 1
 
 
 def _switched_off(row: Row) -> bool:
@@ -96,11 +106,12 @@ def _objection(rule: Accept, row: Row, today: datetime.date) -> Note | None:
 
 
 def _growth(row: Row) -> dict[str, float]:
-    """Percent, for each thing that worsened."""
+    """For each thing that worsened, in percent of the smaller value, as thresholds are."""
     growth = {}
     if row.verdict is Verdict.WORSENED and not row.untimed:
         growth["time"] = 100 * (row.ratio - 1) if row.ratio else math.inf
     for it in row.numbers:
         if it.verdict is Verdict.WORSENED:
-            growth[it.name] = 100 * abs(it.head / it.base - 1) if it.base else math.inf
+            smaller = min(abs(it.base), abs(it.head))
+            growth[it.name] = 100 * abs(it.head - it.base) / smaller if smaller else math.inf
     return growth

@@ -8,6 +8,7 @@ from benchduet.errors import BenchduetError
 from benchduet.judge.gate import has_worsened, status_of
 from benchduet.judge.overall import judge_overall
 from benchduet.model import Report, Row, Side, Status, Verdict, merge_reach
+from benchduet.notices import unmeasured, with_notices
 
 
 def merge_reports(reports: Sequence[Report]) -> Report:
@@ -26,12 +27,12 @@ def merge_reports(reports: Sequence[Report]) -> Report:
     parts, repeats = _without_repeats(ours)
     gaps = _gaps(parts)
     first = max(parts, key=lambda part: (part.error is None, bool(part.benchmarks)))
-    notices = [*gaps, *strangers, *repeats, *_cautions(parts)]
+    cautions = [*strangers, *repeats, *_cautions(parts)]
     rows, overall = _rows(parts), next(filter(None, (part.overall for part in parts)), None)
     slowest = max(parts, key=lambda part: part.seconds or 0)
     merged = replace(
         first,
-        notices=tuple(dict.fromkeys([*notices, *(n for part in parts for n in part.notices)])),
+        notices=(*cautions, *(notice for part in parts for notice in part.notices)),
         benchmarks=rows,
         overall=overall and judge_overall(rows, overall.threshold, overall.gate),
         base=_side([first.base, *(part.base for part in parts)]),
@@ -46,8 +47,8 @@ def merge_reports(reports: Sequence[Report]) -> Report:
         cut_short=any(part.cut_short for part in parts),
         reach=merge_reach([part.reach for part in parts if part.reach]),
     )
-    status = status_of(merged)
-    return replace(merged, status=Status.INCONCLUSIVE if gaps and status is Status.OK else status)
+    merged = with_notices(merged, map(unmeasured, gaps))
+    return replace(merged, status=status_of(merged))
 
 
 def merge_each(reports: Iterable[Report]) -> list[Report]:

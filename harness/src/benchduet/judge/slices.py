@@ -1,4 +1,4 @@
-"""Reads the slices of one pair of processes: its ratio, how sure that is, a stall, a drift."""
+"""From the slices that pairs of processes timed to one log ratio for each pair."""
 
 import math
 import statistics
@@ -7,16 +7,17 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from benchduet.model import PairTiming
-from benchduet.stats import shrink
 
-DRIFT = 1.5
-
-# A few slices often agree by chance, so their spread is pulled toward a shared machine's.
-_SLICE_SPREAD = 0.08
-_WOVEN_SPREAD = 0.03
-_SLICE_FREEDOM = 2
 # A slice that is out of line by under a tenth of a usual one is plain noise, and is left alone.
 _LEAST_STALL = 0.1
+# An excess that moves a pair's log ratio by less is not followed from pair to pair.
+_LEAST_EXCESS = 0.015
+# A mean this far from the median slice's shows a rare cost that fell in several slices.
+_LEAST_SKEW = 0.05
+# A rare cost must show this many times as often on one side as on the other.
+_ONE_SIDED = 4
+# A time drifts if its middle lies between its ends, this factor away from both.
+_GRADUAL = 1.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +49,46 @@ class PairRatio:
         """What that one slice adds to the change: a stall, or a cost that comes now and then."""
         return self.total.change - self.steady.change
 
+    @property
+    def spiked(self) -> int:
+        """1 or -1 if a few slow slices weigh on the head or on the base; else 0."""
+        skew = self.steady.change - self.typical
+        excess = skew if abs(skew) > _LEAST_SKEW else self.excess
+        return (excess > _LEAST_EXCESS) - (excess < -_LEAST_EXCESS)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A benchmark's pairs, as the rule takes them."""
+
+    ratios: tuple[PairRatio, ...]
+    rare_cost: int
+    """1 or -1 if slow slices keep coming back on the head or on the base, and so count; else 0."""
+
+    @property
+    def means(self) -> list[Means]:
+        return [it.total if self.rare_cost else it.steady for it in self.ratios]
+
+    @property
+    def changes(self) -> list[float]:
+        return [it.change for it in self.means]
+
+    @property
+    def unsettled_excess(self) -> float:
+        """What the last pair's cut slice would add to the mean, if it proves to be no stall."""
+        return 0.0 if self.rare_cost else self.ratios[-1].excess / len(self.ratios)
+
+
+def read_sample(pairs: Sequence[PairTiming]) -> Sample:
+    """Stalls hit either side now and then. A real cost comes back on one, in half of the pairs."""
+    ratios = tuple(ratio for ratio in map(read_pair, pairs) if ratio)
+    spikes = [it.spiked for it in ratios]
+    for side in (1, -1):
+        own = spikes.count(side)
+        if own >= max(2, len(ratios) / 2) and own > _ONE_SIDED * spikes.count(-side):
+            return Sample(ratios, side)
+    return Sample(ratios, 0)
+
 
 @lru_cache(maxsize=1 << 15)  # Each look at a benchmark reads its earlier pairs again.
 def read_pair(pair: PairTiming) -> PairRatio | None:
@@ -66,9 +107,7 @@ def read_pair(pair: PairTiming) -> PairRatio | None:
         _cut_stall(base, head, math.exp(typical))
     steady = Means(base=sum(base) / count, head=sum(head) / count)
     squares = sum((h / steady.head - b / steady.base) ** 2 for b, h in zip(base, head, strict=True))
-    spread = _WOVEN_SPREAD if pair.time_sliced else _SLICE_SPREAD
-    variance = shrink(squares / max(count - 1, 1), count - 1, spread**2, _SLICE_FREEDOM)
-    error = math.sqrt(variance / count)
+    error = math.sqrt(squares / max(count - 1, 1) / count)
     return PairRatio(total=total, steady=steady, typical=typical, error=error, drifts=drifts)
 
 
@@ -95,4 +134,4 @@ def _drift(times: Sequence[float]) -> float:
     parts = times[:quarter], times[quarter:-quarter], times[-quarter:]
     early, middle, late = (statistics.median(part) for part in parts)
     low, high = sorted((early, late))
-    return late / early if low > 0 and 1.1 * low < middle < high / 1.1 else 1.0
+    return late / early if low > 0 and _GRADUAL * low < middle < high / _GRADUAL else 1.0

@@ -1,6 +1,5 @@
 """Shares a short budget among the benchmarks, and says how long the rest will take."""
 
-import math
 import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
@@ -8,8 +7,13 @@ from benchduet.ids.canonical import without_parameters
 from benchduet.measure.case import Case
 from benchduet.model import FINDINGS
 
-_UNKNOWN = 0.3
-_USUAL_PAIRS = 1.4  # For a row that has had none.
+# The seconds of a trial, until one has been seen, and then how many of the latest are averaged.
+_USUAL_TRIAL = 0.3
+_LATEST = 20
+# The pairs expected of a row that has had none, and of any row: a first impression mostly fades.
+_USUAL_PAIRS = 2
+_MOST_PAIRS_EXPECTED = 6
+# The seconds that profiling adds to a benchmark's set-up.
 _PROFILE = 0.3
 
 
@@ -30,41 +34,49 @@ class Costs:
         return known or self._by_test.get(without_parameters(case.id)) or self._typical()
 
     def _typical(self) -> float:
-        return statistics.fmean(self._seen[-20:]) if self._seen else _UNKNOWN
+        return statistics.fmean(self._seen[-_LATEST:]) if self._seen else _USUAL_TRIAL
 
     def of_profiles(self, cases: Iterable[Case]) -> float:
         """Of those that are findings, or look like becoming ones."""
         moving = [c for c in cases if c.judgement.verdict in FINDINGS or c.judgement.likely]
-        return sum(_PROFILE + self(case) / 2 for case in moving)
+        return sum(profile_seconds(self(case)) for case in moving)
 
     def to_finish(self, cases: Sequence[Case], start_seconds: float, slots: int) -> float:
-        pairs = [
-            (case.judgement.pairs_expected if case.readings.timings else _USUAL_PAIRS, self(case))
-            for case in cases
-            if case.pending
-        ]
+        pending = [case for case in cases if case.pending]
+        seconds = [_pairs_expected(case) * self(case) for case in pending]
         profiles = self.of_profiles(cases)
-        # Of many undecided rows, one takes longer than it looks.
-        most = max((count + math.log10(len(pairs)) for count, _ in pairs), default=0)
-        rounds = most + bool(profiles)
-        work = sum(count * cost for count, cost in pairs) + profiles
-        longest = max((count * cost for count, cost in pairs), default=0)
-        return max(work / slots, longest) + rounds * start_seconds
+        rounds = max(map(_pairs_expected, pending), default=0) + bool(profiles)
+        work = max((sum(seconds) + profiles) / slots, max(seconds, default=0))
+        return work + rounds * start_seconds
+
+
+def profile_seconds(trial_seconds: float) -> float:
+    """About how long a profile takes: half of a trial is set-up, which it repeats."""
+    return _PROFILE + trial_seconds / 2
+
+
+def _pairs_expected(case: Case) -> int:
+    if not case.readings.timings:
+        return _USUAL_PAIRS
+    return min(case.judgement.pairs_wanted, _MOST_PAIRS_EXPECTED)
 
 
 def worth_a_pair(
     cases: Sequence[Case], cost_of: Callable[[Case], float], seconds: float, start_seconds: float
 ) -> list[Case]:
-    """Those of `cases` whose verdicts the time left can most likely change, in their order."""
+    """Those of `cases` that the time left can decide, in their order.
 
-    def value(case: Case) -> float:
-        promise = case.judgement.promise if case.wants_timing else 1
-        return promise / max(cost_of(case) * case.judgement.pairs_wanted, 1e-3)
+    Likely findings have the first claim on it, and then the verdicts that cost least.
+    """
+
+    def rank(case: Case) -> tuple[bool, float]:
+        return not case.judgement.likely, cost_of(case) * case.judgement.pairs_wanted
 
     chosen: set[str] = set()
     cost, rounds = 0.0, 1
-    for case in sorted(cases, key=value, reverse=True):
+    for case in sorted(cases, key=rank):
         wanted = case.judgement.pairs_wanted
+        # The first gets a pair even if it cannot be finished, since it may need fewer after that.
         for needed in (wanted,) if chosen else (wanted, 1):
             more = cost + cost_of(case) * needed
             if more + start_seconds * max(rounds, needed) <= seconds:

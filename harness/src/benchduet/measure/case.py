@@ -1,27 +1,25 @@
 """All that is known of one benchmark so far."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from benchduet.config import Settings
-from benchduet.judge.luck import Luck
-from benchduet.judge.metrics import judge_metric
+from benchduet.judge import peaks
+from benchduet.judge.metrics import MetricJudgement, MetricReadings, judge_metric
 from benchduet.judge.paired import Judgement, judge_pairs
 from benchduet.judge.peaks import judge_memory
+from benchduet.judge.rule import Criteria, Prior
 from benchduet.measure.first_calls import PAIRS_TO_CONFIRM, FirstCall, is_dearer
 from benchduet.measure.traits import Traits
 from benchduet.model import (
-    Evidence,
-    Flame,
-    JudgedMetric,
     Memory,
     PairTiming,
-    PastVariance,
     Row,
     Verdict,
 )
 from benchduet.notes import Note
+from benchduet.stats import Variance
 from benchduet.worker.instruments.memory import MEMORY
 from benchduet.worker.messages import Done, Item, Metric, Trace
 
@@ -48,23 +46,22 @@ class Readings:
 @dataclass(frozen=True, kw_only=True)
 class Case:
     item: Item
-    threshold: float
-    among: int
-    """How many benchmarks the whole run judges."""
+    criteria: Criteria
     settings: Settings = field(default_factory=Settings)
     min_pairs: int = 1
-    luck: Luck = Luck()
-    past: PastVariance | None = None
+    prior: Prior = Prior()
+    """For its time."""
+    metric_priors: Mapping[str, Variance] = field(default_factory=dict)
+    """The suite's, by the metric's name."""
     traits: Traits = Traits()
     readings: Readings = Readings()
     notes: tuple[Note, ...] = ()
+    errors: tuple[str, ...] = ()
+    """What its last trial raised, on either side."""
     parameters: Note | None = None
     """What is odd about them."""
     installed: bool = False
     """The environment holds a copy of the project."""
-    evidence: tuple[Evidence, ...] = ()
-    profile: str | None = None
-    flame: Flame | None = None
     settled: Row | None = None
     """Its row, if it cannot be compared."""
     unused: bool = False
@@ -84,42 +81,39 @@ class Case:
     def last_seconds(self) -> float:
         return self.readings.seconds[-1] if self.readings.seconds else 0
 
+    @property
+    def threshold(self) -> float:
+        return self.criteria.threshold
+
     @cached_property
     def judgement(self) -> Judgement:
-        return self.judged(final=False)
-
-    def judged(self, *, final: bool) -> Judgement:
-        return judge_pairs(
-            self.readings.timings,
-            threshold=self.threshold,
-            benchmarks=self.among,
-            luck=self.luck,
-            past=self.past,
-            final=final,
-        )
+        return judge_pairs(self.readings.timings, self.criteria, self.prior)
 
     @cached_property
     def memory(self) -> Memory | None:
         return judge_memory([(b.parts, h.parts) for b, h in self.readings.metrics.get(MEMORY, ())])
 
-    @cached_property
-    def metrics(self) -> list[tuple[JudgedMetric, bool]]:
-        """Each with whether it wants another pair."""
-        read = (pairs for name, pairs in self.readings.metrics.items() if name != MEMORY)
-        return [*map(self._judged_metric, read), *self._numbers]
+    @property
+    def metric_readings(self) -> dict[str, MetricReadings]:
+        """Of the instruments and of the benchmark itself. Memory has a rule of its own."""
+        read = {name: pairs for name, pairs in self.readings.metrics.items() if name != MEMORY}
+        return {**read, **self.readings.numbers}
 
-    @cached_property
-    def _numbers(self) -> list[tuple[JudgedMetric, bool]]:
-        return [*map(self._judged_metric, self.readings.numbers.values())]
-
-    def _judged_metric(self, pairs: Sequence[tuple[Metric, Metric]]) -> tuple[JudgedMetric, bool]:
-        *earlier, (base, head) = pairs
-        own = () if self.traits.timed else (self.item.name, self.id)
-        threshold = self.threshold
-        if rule := self.settings.metric_for(head.name, *own):
+    def judge_metric(self, name: str, *, final: bool = False) -> MetricJudgement:
+        *earlier, (base, head) = self.metric_readings[name]
+        own_names = () if self.traits.timed else (self.item.name, self.id)
+        criteria = self.criteria
+        if rule := self.settings.metric_for(name, *own_names):
             head = replace(head, better=rule.better, unit=rule.unit or head.unit)
-            threshold = threshold if rule.threshold is None else rule.threshold
-        return judge_metric([*earlier, (base, head)], threshold=threshold, among=self.among)
+            if rule.threshold is not None:
+                criteria = replace(criteria, threshold=rule.threshold)
+        suite = self.metric_priors.get(name, Variance())
+        prior = Prior(suite=suite, untouched=self.prior.untouched)
+        return judge_metric([*earlier, (base, head)], criteria, prior, final=final)
+
+    @cached_property
+    def _pending_metrics(self) -> set[str]:
+        return {name for name in self.metric_readings if self.judge_metric(name).pending}
 
     @property
     def undecided(self) -> bool:
@@ -127,22 +121,27 @@ class Case:
 
     @property
     def wants_numbers(self) -> bool:
-        return any(wanted for _, wanted in self._numbers)
+        return not self._pending_metrics.isdisjoint(self.readings.numbers)
 
     @property
     def wants_timing(self) -> bool:
         """A number that the benchmark reports may be made from its timings."""
         if not self.traits.timed:
             return self.wants_numbers
-        least = max(self.min_pairs, PAIRS_TO_CONFIRM * is_dearer(self.readings.first_calls))
+        least = self.min_pairs
+        if is_dearer(self.readings.first_calls):
+            least = max(least, PAIRS_TO_CONFIRM)
         return self.undecided or self.wants_numbers or len(self.readings.timings) < least
 
     @property
     def wants_instruments(self) -> bool:
+        read = self.readings.metrics
+        if not (self.traits.instruments and read):
+            return self.traits.instruments
         unsure = self.memory is not None and self.memory.verdict is Verdict.INCONCLUSIVE
-        unread = not self.readings.metrics
-        read = (wanted for it, wanted in self.metrics if it.name in self.readings.metrics)
-        return self.traits.instruments and (unread or unsure or any(read))
+        if unsure and len(read[MEMORY]) < peaks.MOST_PAIRS:
+            return True
+        return not self._pending_metrics.isdisjoint(read)
 
     @property
     def pending(self) -> bool:

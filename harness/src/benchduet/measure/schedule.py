@@ -1,14 +1,19 @@
-"""Gives fresh pairs to the benchmarks that are still undecided, round by round."""
+"""Gives fresh pairs to the benchmarks that are still undecided, round by round.
+
+It chooses who gets the next pair, and never what it takes to get a verdict.
+"""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
+from statistics import median
 
-from benchduet.judge.luck import learn_luck
 from benchduet.judge.overall import judge_overall
 from benchduet.judge.paired import PERIOD
+from benchduet.judge.rule import LARGE
 from benchduet.measure.allocation import Costs, worth_a_pair
 from benchduet.measure.case import Case
+from benchduet.measure.priors import with_priors
 from benchduet.measure.rows import row_of
 from benchduet.measure.slots import Round, Slots
 from benchduet.measure.trials.adapt import learn
@@ -20,156 +25,230 @@ from benchduet.notes import Note, NoteCode
 from benchduet.sides.budget import OutOfBudget
 from benchduet.sides.progress import Progress
 
+# The seconds for which a pair samples one benchmark at most: usually, and under a tight budget.
 _SAMPLING = 0.25
 _LEAST_SAMPLING = 0.03
-# Starting a pair costs the same however few benchmarks are left, so those few sample longer.
+# Starting a pair costs the same however few benchmarks are left, so those few sample longer: for
+# this share of a start together, and for so many seconds each at most.
 _SHARE_OF_START = 0.5
 _MOST_SAMPLING = 1.0
-_USUAL_PAIRS = 3  # For a row that its first pair leaves undecided.
+# A tight budget leaves each benchmark time for so many samplings.
+_SAMPLINGS_KEPT = 6
+# Saying why a finding is one is worth more than a last look at a doubtful row, up to this share.
 _MOST_FOR_PROFILES = 0.25
-_ESTIMATE_EVERY = 0.25
-# Under a budget, a benchmark's first trial waits for the others' if it takes so many fair shares.
+# A trial is dear if it takes so many times a usual one, or so many fair shares of the budget.
 _DEAR = 4
+# A first trial may always take this share of what is left of the budget.
 _MOST_OF_REST = 0.25
-# Decided rows get more pairs for the overall verdict's sake only in a suite this large.
+# Decided rows get more pairs for the overall verdict's sake, in a suite this large, up to so many.
 _ROWS_FOR_OVERALL = 5
 _PAIRS_FOR_OVERALL = 8
+_SECONDS_BETWEEN_ESTIMATES = 0.25
+
+FindUntouched = Callable[[Sequence[Case]], Collection[str]]
+"""Of cases with traces, the ids of those that run nothing that the diff touches."""
 
 
 class Schedule:
-    """It keeps `cases` up to date, so that a run which is cut short has all that was measured."""
+    """It alone changes the cases, and keeps them up to date, since a run may be cut short."""
 
     def __init__(
-        self, cases: dict[str, Case], slots: Slots, progress: Progress, costs: Costs, diagnose: bool
+        self,
+        cases: Iterable[Case],
+        slots: Slots,
+        costs: Costs,
+        progress: Progress,
+        *,
+        benchmarks: int,
+        find_untouched: FindUntouched,
+        diagnose: bool,
     ) -> None:
-        self._cases, self._slots, self._progress = cases, slots, progress
-        self._launcher, self._budget = slots.first.launcher, slots.first.budget
-        self._costs, self._diagnose = costs, diagnose
-        self._number = self._visited = self._in_round = 0
-        self._estimated = -math.inf
-        self._end: float | None = None
+        """`benchmarks` counts those of all shards."""
+        self._cases = {case.id: case for case in cases}
+        self.slots = slots
+        self.costs = costs
+        self._progress = progress
+        self._benchmarks = benchmarks
+        self._find_untouched = find_untouched
+        self._diagnose = diagnose
+        self._launcher = slots.first.launcher
+        self._budget = slots.first.budget
+        self._unseen: set[str] = set()
+        """Those that have not been offered a first trial."""
+        self._confirm_from = 0.0
+        self._rounds = self._visited = self._in_round = 0
+        self._estimated_at = -math.inf
+        self._estimated_end: float | None = None
+
+    def cases(self, ids: Collection[str] | None = None) -> list[Case]:
+        """As they stand, in the suite's order. Any thread may ask."""
+        return [case for case in list(self._cases.values()) if ids is None or case.id in ids]
+
+    def update(self, cases: Iterable[Case]) -> None:
+        self._cases.update({case.id: case for case in cases})
 
     def measure(self, ids: Collection[str], roles: Sequence[str] = ROLES) -> None:
-        first = True
-        while chosen := self._choose([id for id in self._cases if id in ids], first):
-            self._number += 1
-            self._visited, self._in_round, self._first = 0, len(chosen), first
-            record = self._diagnose and any(not case.readings.trials for case in chosen)
-            self._slots.run(Round(chosen, self._visit, self._costs, record, roles))
-            self._learn_luck()
-            first = False
+        self._unseen = {case.id for case in self.cases(ids)}
+        while self._unseen:
+            self._run(self.cases(self._unseen), roles, interrupt=self._must_confirm)
+            if self._unseen:
+                self._confirm_large(roles)
+        while chosen := self._choose(ids):
+            self._run(chosen, roles)
 
-    def _choose(self, ids: list[str], first: bool) -> list[Case]:
-        cases, start = [self._cases[id] for id in ids], self._slots.next_start
-        if first:
-            return cases
-        if not any(case.pending for case in cases):
-            cases = self._for_overall(cases)
-        profiles = self._costs.of_profiles(cases) if self._diagnose else 0
-        # Saying why a finding is one is worth more than a last look at a doubtful row.
-        kept = min(profiles and start + profiles, _MOST_FOR_PROFILES * self._budget.seconds)
-        pending = [case for case in cases if case.pending]
+    def _run(
+        self, cases: list[Case], roles: Sequence[str], interrupt: Callable[[], bool] | None = None
+    ) -> None:
+        self._rounds += 1
+        self._visited, self._in_round = 0, len(cases)
+        untraced = {case.id for case in cases if not case.readings.traces}
+        record = self._diagnose and any(not case.readings.trials for case in cases)
+        try:
+            self.slots.run(Round(cases, self._visit, self.costs, record, roles, interrupt))
+        except OutOfBudget:
+            self._learn_from_suite(untraced)
+            raise
+        self._learn_from_suite(untraced)
 
+    def _learn_from_suite(self, untraced: Collection[str]) -> None:
+        traced = [case for case in self.cases(untraced) if case.readings.traces]
+        untouched = self.cases(self._find_untouched(traced)) if traced else []
+        self.update(replace(it, prior=replace(it.prior, untouched=True)) for it in untouched)
+        self.update(with_priors(self.cases(), self._benchmarks))
+
+    def _large(self) -> list[Case]:
+        return [
+            case
+            for case in self.cases()
+            if (found := case.judgement).likely
+            and found.estimate
+            and found.estimate.change > LARGE
+            and case.pending
+            and case.undecided
+        ]
+
+    def _must_confirm(self) -> bool:
+        """Whether a large slowdown could be lost, were the other benchmarks to go first."""
+        if math.isinf(self._budget.seconds) or self._budget.spent() < self._confirm_from:
+            return False
+        # The estimate may well be out by a factor of two.
+        return bool(self._large()) and 2 * self._seconds_to_finish() > self._budget.left()
+
+    def _confirm_large(self, roles: Sequence[str]) -> None:
+        began = self._budget.spent()
+        while chosen := self._affordable(self._large(), self._budget.left()):
+            self._run(chosen, roles)
+        # The others now get as long, so that many large changes cannot starve them.
+        self._confirm_from = 2 * self._budget.spent() - began
+
+    def _choose(self, ids: Collection[str]) -> list[Case]:
+        if not any(case.pending for case in self.cases(ids)):
+            self.update(self._wanted_for_overall(self.cases(ids)))
+        cases, reserve = self.cases(ids), 0.0
+        if self._diagnose and (profiles := self.costs.of_profiles(cases)):
+            most = _MOST_FOR_PROFILES * self._budget.seconds
+            reserve = min(self.slots.next_start + profiles, most)
+        return self._affordable([it for it in cases if it.pending], self._budget.left() - reserve)
+
+    def _affordable(self, cases: list[Case], seconds: float) -> list[Case]:
         def cost(case: Case) -> float:
-            return self._costs(case) / (1 if case.traits.alone else self._slots.width)
+            return self.costs(case) / (1 if case.traits.alone else self.slots.width)
 
-        return worth_a_pair(pending, cost, self._budget.left() - kept, start)
+        return worth_a_pair(cases, cost, seconds, self.slots.next_start)
 
-    def _learn_luck(self) -> None:
-        judged = [case.judgement for case in self._cases.values()]
-        luck = learn_luck((each.fit, each.jump) for each in judged if each.fit)
-        for id, case in self._cases.items():
-            # What is learnt may reopen a finding. Reopening a cleared row would only cost time.
-            if case.judgement.verdict is not Verdict.UNCHANGED:
-                self._cases[id] = replace(case, luck=luck)
-
-    def _for_overall(self, cases: list[Case]) -> list[Case]:
-        """Asks for another pair of the rows that have fewest, while the whole is undecided."""
-        timed = [case for case in cases if case.readings.timings and not case.closed]
-        rows = [row_of(case) for case in timed]
-        overall = judge_overall(rows, self._launcher.settings.overall_threshold)
-        if len(rows) < _ROWS_FOR_OVERALL or not self._diagnose:
-            return cases
+    def _wanted_for_overall(self, cases: list[Case]) -> list[Case]:
+        """The rows that have fewest pairs, each wanting another, while the whole is undecided."""
+        timed = [it for it in cases if it.readings.timings and not (it.closed or it.settled)]
+        if len(timed) < _ROWS_FOR_OVERALL or not self._diagnose:
+            return []
+        overall = judge_overall([*map(row_of, timed)], self._launcher.settings.overall_threshold)
         if not overall or overall.verdict is not Verdict.INCONCLUSIVE:
-            return cases
+            return []
         # A dear row adds no more to the mean than a cheap one.
-        dear = _DEAR * sorted(map(self._costs, timed))[len(timed) // 2]
-        cheap = [case for case in timed if self._costs(case) <= dear and not case.settled]
-        pairs = 1 + min((len(case.readings.timings) for case in cheap), default=math.inf)
-        for case in cheap if pairs <= _PAIRS_FOR_OVERALL else ():
-            self._cases[case.id] = replace(case, min_pairs=max(case.min_pairs, int(pairs)))
-        return [self._cases[case.id] for case in cases]
+        dear = _DEAR * median(map(self.costs, timed))
+        cheap = [case for case in timed if self.costs(case) <= dear]
+        pairs = 1 + min(len(case.readings.timings) for case in cheap)
+        if pairs > _PAIRS_FOR_OVERALL:
+            return []
+        return [replace(case, min_pairs=max(case.min_pairs, pairs)) for case in cheap]
 
     def _visit(self, pair: Pair, case: Case, following: Case | None) -> bool:
-        rest = self._in_round - self._visited
+        """Returns whether the pair can go on."""
+        waiting = self._in_round - self._visited
         self._show(case)
-        patience = self._patience(rest) if self._first and rest > 1 else math.inf
-        if self._costs(case) > patience:
+        limit = math.inf
+        if case.id in self._unseen and waiting > 1:  # A dear first trial waits for the others'.
+            limit = _DEAR * self._budget.left() * self.slots.width / waiting
+        self._unseen.discard(case.id)
+        if self.costs(case) > limit:
             return True
-        if any(case.id not in pair.collected[role].items for role in self._roles_of(case, pair)):
-            return self._not_collected(pair, case)
-        sampling = self._sampling(case, rest) if case.wants_timing else None
+        if any(case.id not in pair.collected[role].items for role in _roles_of(case, pair)):
+            self.update([_not_collected(case, pair)])
+            return True
+        limit = max(limit, _MOST_OF_REST * self._budget.left())
+        sampling = self._sampling(case, waiting) if case.wants_timing else None
         try:
-            with self._budget.limited(max(patience, _MOST_OF_REST * self._budget.left())):
+            with self._budget.limited(limit):
                 trial = run_trial(pair, case, following, sampling=sampling)
         except OutOfBudget:
             if self._budget.left() <= 0:
                 raise
-            spent = max(patience, _MOST_OF_REST * self._budget.left())
-            self._keep(replace(case, readings=replace(case.readings, seconds=(spent,))))
+            self._keep(replace(case, readings=replace(case.readings, seconds=(limit,))))
             return False
         if pair.forked and "failed" in map(trial.outcome, ROLES):
-            self._keep(replace(case, traits=replace(case.traits, fresh=True)))
-            return not trial.tainted
-        self._keep(learn(case, trial, self._why_not_on_base(pair, case)))
-        if (self._cases[case.id].pending or rest > _USUAL_PAIRS) and pair.core is None:
-            self._slots.prepare_forks()
+            case = replace(case, traits=replace(case.traits, fresh=True))
+        else:
+            errors = tuple(it.message for it in trial.done.values() if it.outcome == "failed")
+            case = learn(replace(case, errors=errors), trial, self._why_not_on_base(pair, case))
+        self._keep(case)
+        if case.pending and pair.core is None:
+            self.slots.prepare_forks()
         return not trial.tainted
 
     def _keep(self, case: Case) -> None:
-        self._cases[case.id] = case
-        self._costs.note(case)
-
-    def _roles_of(self, case: Case, pair: Pair) -> Sequence[str]:
-        """Those that must have collected it. Only a fresh, lone pair shows that a side cannot."""
-        return ROLES if case.compared or pair.forked or pair.core is not None else ["head"]
-
-    def _not_collected(self, pair: Pair, case: Case) -> bool:
-        if pair.core is not None or pair.forked:
-            self._cases[case.id] = replace(case, traits=replace(case.traits, fresh=True))
-        else:
-            self._cases[case.id] = replace(
-                case, notes=(*case.notes, NoteCode.ID_VARIES()), closed=True
-            )
-        return True
+        self.update([case])
+        self.costs.note(case)
 
     def _why_not_on_base(self, pair: Pair, case: Case) -> Note:
         if error := pair.collected["base"].error_in(case.item.file):
-            return NoteCode.CANNOT_IMPORT(
-                side="base", which="its", error=self._launcher.portable(error)
-            )
+            error = self._launcher.portable(error)
+            return NoteCode.CANNOT_IMPORT(side="base", which="its", error=error)
         return NoteCode.NOT_ON_BASE()
 
-    def _patience(self, rest: int) -> float:
-        return _DEAR * self._budget.left() * self._slots.width / rest
-
-    def _sampling(self, case: Case, rest: int) -> Sampling:
-        generous = min(_SHARE_OF_START * self._slots.next_start / self._in_round, _MOST_SAMPLING)
-        # Under a tight budget, every benchmark gets a look and later pairs still fit.
-        affordable = self._budget.left() * self._slots.width / (max(rest, 1) * _USUAL_PAIRS * 2)
+    def _sampling(self, case: Case, waiting: int) -> Sampling:
+        generous = min(_SHARE_OF_START * self.slots.next_start / self._in_round, _MOST_SAMPLING)
+        affordable = self._budget.left() * self.slots.width / max(waiting, 1) / _SAMPLINGS_KEPT
         seconds = max(min(max(_SAMPLING, generous), affordable), _LEAST_SAMPLING)
-        calls = 1 if case.judgement.even else PERIOD
-        return Sampling(seconds, case.threshold, calls, case.traits.may_share)
+        return Sampling(seconds, case.threshold, 1 if case.judgement.even else PERIOD)
+
+    def _seconds_to_finish(self) -> float:
+        return self.costs.to_finish(self.cases(), self.slots.next_start, self.slots.width)
 
     def _show(self, case: Case) -> None:
-        slots, now = self._slots, self._budget.spent()
-        if (self._visited or self._number > 1) and now > self._estimated + _ESTIMATE_EVERY:
-            cases = list(self._cases.values())
-            self._estimated = now
-            self._end = now + self._costs.to_finish(cases, slots.next_start, slots.width)
-        left = None if self._end is None else max(0, min(self._end - now, self._budget.left()))
+        now, left = self._budget.spent(), None
+        has_timed = self._visited or self._rounds > 1
+        if has_timed and now > self._estimated_at + _SECONDS_BETWEEN_ESTIMATES:
+            self._estimated_at, self._estimated_end = now, now + self._seconds_to_finish()
+        if self._estimated_end is not None:
+            left = max(0, min(self._estimated_end - now, self._budget.left()))
         done = min(self._visited, self._in_round - 1)
         self._progress.measuring(
-            case.item.name, pair=self._number, done=done, total=self._in_round, left=left
+            case.item.name, pair=self._rounds, done=done, total=self._in_round, left=left
         )
         self._visited += 1
+
+
+def _is_fresh_and_alone(pair: Pair) -> bool:
+    """Only such a pair shows that a side cannot collect a benchmark."""
+    return not pair.forked and pair.core is None
+
+
+def _roles_of(case: Case, pair: Pair) -> Sequence[str]:
+    """Those that must have collected it."""
+    return ["head"] if _is_fresh_and_alone(pair) and not case.compared else ROLES
+
+
+def _not_collected(case: Case, pair: Pair) -> Case:
+    if _is_fresh_and_alone(pair):
+        return replace(case, notes=(*case.notes, NoteCode.ID_VARIES()), closed=True)
+    return replace(case, traits=replace(case.traits, fresh=True))

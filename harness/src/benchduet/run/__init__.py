@@ -1,1 +1,1 @@
-"""A paired run as a pipeline: resolve, select, prepare, collect, measure, explain, report."""
+"""A paired run as a pipeline: from a plan to a report."""

@@ -1,28 +1,27 @@
-"""Completes the record of benchmarks that work in other threads or processes."""
+"""Completes the traces of benchmarks that work in other threads or processes."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from benchduet.measure.case import Case
 from benchduet.measure.trials.trial import run_trial
 from benchduet.measure.workers.pair import Pair
 from benchduet.sides.progress import Progress
-from benchduet.worker.recording.escapes import PROCESS, THREAD
+from benchduet.worker.messages import Trace
+from benchduet.worker.recording.untraced import PROCESS, THREAD
 
+# A benchmark whose trial takes longer is not worth another for its trace's sake.
 _MOST_SECONDS = 120
 
 
-def follow_escapes(cases: dict[str, Case], pair: Pair, role: str, progress: Progress) -> None:
-    """In a worker of their own, since following slows whatever is followed."""
-    wanted = [
-        case
-        for case in cases.values()
-        if (trace := case.readings.traces.get(role))
-        and trace.doubts
-        and trace.doubts <= {PROCESS, THREAD}
-        and case.last_seconds < _MOST_SECONDS
-        and not case.settled
-        and case.item.file.endswith(".py")  # A command is measured on any change.
-    ]
+def trace_children(
+    cases: Iterable[Case], pair: Pair, role: str, progress: Progress
+) -> Iterator[Case]:
+    """Yields each case whose trace it has completed.
+
+    They get a worker of their own, since tracing slows whatever is traced.
+    """
+    wanted = [case for case in cases if _lacks_children(case, role)]
     for case in wanted:
         if pair.budget.left() < 2 * (case.last_seconds + pair.start_seconds):
             continue
@@ -32,16 +31,28 @@ def follow_escapes(cases: dict[str, Case], pair: Pair, role: str, progress: Prog
         if case.id not in pair.collected[role].items:
             continue
         trial = run_trial(pair, replace(case, traits=replace(case.traits, instruments=False)), None)
-        done, known = trial.done[role], case.readings.traces[role]
+        done, known = trial.done[role], case.readings.traces
         if done.outcome == "passed" and done.trace:
-            trace = replace(
-                known,
-                functions=known.functions | done.trace.functions,
-                files=known.files | done.trace.files,
-                doubts=done.trace.doubts | done.trace.shared_doubts,
-            )
-            readings = replace(case.readings, traces=case.readings.traces | {role: trace})
-            cases[case.id] = replace(case, readings=readings)
+            traces = known | {role: _joined(known[role], done.trace)}
+            yield replace(case, readings=replace(case.readings, traces=traces))
         if trial.tainted:
             pair.stop()
     pair.stop()
+
+
+def _lacks_children(case: Case, role: str) -> bool:
+    trace = case.readings.traces.get(role)
+    is_command = not case.item.file.endswith(".py")  # That is measured on any change.
+    if not trace or is_command or case.settled or case.last_seconds >= _MOST_SECONDS:
+        return False
+    return bool(trace.doubts) and trace.doubts <= {PROCESS, THREAD}
+
+
+def _joined(known: Trace, whole: Trace) -> Trace:
+    return replace(
+        known,
+        functions=known.functions | whole.functions,
+        timed=known.timed | whole.timed,
+        files=known.files | whole.files,
+        doubts=whole.doubts | whole.shared_doubts,
+    )

@@ -10,6 +10,7 @@ from benchduet.errors import BenchduetError
 from benchduet.formats.report import write_report
 from benchduet.model import Report
 
+# Between two saves: so many seconds at least, and so many times as long as the last one took.
 _LEAST_PAUSE = 1.0
 _PAUSE_PER_WORK = 50
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
+from benchduet.config import Settings
 from benchduet.errors import BenchduetError
 from benchduet.history.intake import run_of_report
 from benchduet.history.past import RUNS, Past, past_of
@@ -13,17 +14,20 @@ from benchduet.history.store import add_run, paired_runs, prune, recorded_runs
 from benchduet.model import Machine, Reach, RecordedRun, Report
 from benchduet.sides.cache import Cache, digest
 
+# Each shard stores a run of its own, so so many times as many are read for their durations.
 _SHARDS = 16
 
 
 class RunCache:
     def __init__(self, store: Path, cache: Cache, project: Path, device: str) -> None:
-        self._store, self._cache, self._device = store, cache, device
+        self.cache = cache
+        self._store = store
+        self._device = device
         self._entry = f"runs-{digest(str(project))}"
 
     @property
     def _own(self) -> Path:
-        return self._cache.use(self._entry, lambda _: True)
+        return self.cache.use(self._entry, lambda _: True)
 
     @property
     def bytecode(self) -> Path:
@@ -35,11 +39,10 @@ class RunCache:
         pairs = (pair for run in runs for pair in zip(run.ids, run.durations, strict=False))
         return {id: seconds for id, seconds in pairs if seconds is not None}
 
-    def past(self, machine: Machine) -> Past:
+    def past(self, machine: Machine, settings: Settings) -> Past:
         stores = self._own, self._store
-        return past_of(
-            chain(*(islice(paired_runs(it, self._device), RUNS) for it in stores)), machine
-        )
+        runs = chain.from_iterable(islice(paired_runs(it, self._device), RUNS) for it in stores)
+        return past_of(runs, machine, settings)
 
     def records(self, *, sharded: bool) -> Iterator[RecordedRun]:
         """Shards must select alike, and each has a cache of its own."""

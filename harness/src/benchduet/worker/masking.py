@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from urllib.parse import quote, quote_plus, unquote
 
@@ -43,15 +43,20 @@ def masker() -> Callable[[str], str]:
     return masked
 
 
-@lru_cache(maxsize=4)
-def _pattern(variables: tuple[tuple[str, str], ...]) -> re.Pattern[str] | None:
+def secret_values(variables: Iterable[tuple[str, str]]) -> list[str]:
+    """Longest first."""
     values: set[str] = set()
     for name, value in variables:
         values.update(unquote(found[2] or found[3]) for found in _IN_URL.finditer(value))
         # A variable such as SSH_KEY_FILE says where a secret is, and is none itself.
         if _SECRET_NAME.search(name) and not os.path.exists(value):  # noqa: PTH110
             values.update(line.strip() for line in value.splitlines())
-    secrets = sorted((it for it in values if len(it) >= _SHORTEST), key=len, reverse=True)
+    return sorted((it for it in values if len(it) >= _SHORTEST), key=len, reverse=True)
+
+
+@lru_cache(maxsize=4)
+def _pattern(variables: tuple[tuple[str, str], ...]) -> re.Pattern[str] | None:
+    secrets = secret_values(variables)
     whole = [re.escape(form) for secret in secrets for form in _spellings(secret)]
     ends = [end for secret in secrets for end in _cut_ends(secret)]
     return re.compile("|".join([*whole, *ends]), re.MULTILINE) if secrets else None

@@ -1,0 +1,36 @@
+"""Gives each benchmark what the whole suite has shown so far."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from benchduet.judge.metrics import log_ratios
+from benchduet.judge.rule import Prior, suite_prior
+from benchduet.measure.case import Case
+from benchduet.stats import Variance
+
+
+def with_priors(cases: Sequence[Case], benchmarks: int) -> list[Case]:
+    """`benchmarks` counts those of all shards, which are taken to have as many metrics as ours."""
+    compared = [case for case in cases if case.compared]
+    if not compared:
+        return list(cases)
+    tests = benchmarks * fmean(max(it.traits.timed + len(it.metric_readings), 1) for it in compared)
+    times = suite_prior((case.judgement.changes, case.prior) for case in compared)
+    names = {name for case in compared for name in case.metric_readings}
+    metrics = {name: _metric_prior(name, compared) for name in names}
+    return [
+        replace(
+            case,
+            criteria=replace(case.criteria, tests=tests),
+            prior=replace(case.prior, suite=times),
+            metric_priors=metrics,
+        )
+        for case in cases
+    ]
+
+
+def _metric_prior(name: str, cases: Sequence[Case]) -> Variance:
+    """Counts that repeat exactly say nothing of the noise of those that do not."""
+    samples = (log_ratios(pairs) for case in cases if (pairs := case.metric_readings.get(name)))
+    return suite_prior((changes, Prior()) for changes in samples if len(set(changes[:2])) > 1)
