@@ -1,1 +1,0 @@
-from benchduet.bisect.bisection import paired_runs as paired_runs
