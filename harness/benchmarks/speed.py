@@ -8,6 +8,7 @@ again     12 of them, one 20% slower, run for the second time
 all       all 149 across a harmless edit, from an empty compile cache
 releases  the 32 step_mdp rows, torchrl 0.14.1 against 0.15.0, with --budget 45s
 small     20 pure-Python rows 2% slower beside 20 unchanged, with --threshold 1
+noisy     60 pure-Python rows, half 10% slower, each with a speed of its own in each process
 """
 
 import argparse
@@ -29,6 +30,20 @@ def work(steps):
     x = 0
     for _ in range(steps):
         x = (x + 7) % 101
+"""
+
+
+# Each row draws its speed when the module is imported, which each worker does for itself.
+NOISY = """
+import math, random
+dice = random.SystemRandom()
+steps = [2000 * math.exp(dice.gauss(0, noise / 100)) for noise in {noises} * 60][:60]
+
+def same(row):
+    work(round(steps[row]))
+
+def slower(row):
+    work(round(steps[row] * {ratio}))
 """
 
 
@@ -98,6 +113,23 @@ def small(folder, output):
     return {"seconds": round(trial.seconds, 1), **calls}
 
 
+def noisy(folder, output, noises):
+    """`noises` are percent for each process, dealt out to the rows in turn."""
+    git(folder, "init", "--quiet")
+    kinds = ["slower"] * 30 + ["same"] * 30
+    tests = (
+        f"def test_{kind}_{row}(benchmark):\n    benchmark(lib.{kind}, {row})\n"
+        for row, kind in enumerate(kinds)
+    )
+    (folder / "test_noisy.py").write_text("import lib\n" + "".join(tests))
+    for ratio in (1, 1.1):
+        (folder / "lib.py").write_text(WORK + NOISY.format(noises=noises, ratio=ratio))
+        commit(folder)
+    trial = run_benchduet(folder, ["--base", "HEAD^"], save=output)
+    calls = Counter(f"{name.split('_')[1]} {it.verdict}" for name, it in trial.calls.items())
+    return {"seconds": round(trial.seconds, 1), **calls}
+
+
 def releases(folder, output):
     sides = ["--base", "pip:torchrl==0.14.1", "--head", "pip:torchrl==0.15.0"]
     command = [sys.executable, "-m", "benchduet", "run", "torchrl", *sides, "--save", output]
@@ -108,7 +140,9 @@ def releases(folder, output):
     return {"seconds": round(seconds, 1), **summary(output)}
 
 
-def scenario(name, folder, number, output):
+def scenario(name, folder, number, output, noises):
+    if name == "noisy":
+        return noisy(folder, output, noises)
     if name in ("small", "releases"):
         return {"small": small, "releases": releases}[name](folder, output)
     copy_torchrl(folder)
@@ -127,9 +161,9 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument(
-        "scenarios", nargs="+", choices=["same", "slowed", "again", "all", "releases", "small"]
-    )  # noqa: SIM905
+    names = ["same", "slowed", "again", "all", "releases", "small", "noisy"]
+    parser.add_argument("scenarios", nargs="+", choices=names)
+    parser.add_argument("--noise", type=float, nargs="+", default=[3.5], help="percent, for noisy")
     parser.add_argument("--runs", type=int, default=1)
     parser.add_argument("--output", type=Path, default=Path("speed"), help="for the reports")
     args = parser.parse_args()
@@ -137,7 +171,8 @@ def main():
         for number in range(1, args.runs + 1):
             with tempfile.TemporaryDirectory() as folder:
                 output = args.output.resolve() / f"{name}-{number}.json"
-                print(name, json.dumps(scenario(name, Path(folder), number, output)), flush=True)
+                figures = scenario(name, Path(folder), number, output, args.noise)
+                print(name, json.dumps(figures), flush=True)
 
 
 if __name__ == "__main__":
