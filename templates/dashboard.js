@@ -4,6 +4,7 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const cards = all(".benchmark").map((element, index) => ({ element, ...data.cards[index] }));
+const isBenchmark = ({ element }) => !element.closest("#suite");
 const tiles = all("#tiles button");
 const search = document.getElementById("search");
 const address = () => new URLSearchParams(location.hash.slice(1));
@@ -35,14 +36,14 @@ function filter() {
   const found = cards.filter(({ terms }) => holds(terms, words));
   const under = ({ dataset: { show } }) => found.filter((card) => !show || card.kinds.includes(show));
   for (const tile of tiles) {
-    const count = under(tile).length;
+    const count = under(tile).filter(isBenchmark).length;
     tile.firstChild.textContent = count.toLocaleString("en");
     tile.setAttribute("aria-pressed", tile === chosen);
     tile.hidden = tile.dataset.show === "unjudged" && !count && tile !== chosen;
   }
   const shown = new Set(under(chosen));
   for (const card of cards) card.element.hidden = !shown.has(card);
-  document.getElementById("count").textContent = `${shown.size} of ${cards.length}`;
+  document.getElementById("count").textContent = `${[...shown].filter(isBenchmark).length} of ${cards.filter(isBenchmark).length}`;
   document.getElementById("meaning").textContent = query && !found.length
     ? "Nothing matches. A commit finds only the benchmarks that moved there." : chosen.title;
 

@@ -10,6 +10,7 @@ from benchduet.cli.main import main
 from benchduet.history.intake import run_of_report
 from benchduet.history.store import add_run
 from benchduet.model import Evidence
+from benchduet.render.console.listing import render_json, render_terminal
 from benchduet.render.links import anchor
 from benchduet.render.pages.dashboard import render_dashboard
 from browser import visit  # noqa: F401
@@ -72,7 +73,7 @@ def dates(chart):
 
 
 def names(page):
-    return page.locator(".benchmark:visible h3 a").all_inner_texts()
+    return page.locator("#benchmarks .benchmark:visible h3 a").all_inner_texts()
 
 
 def test_changes_come_first_with_their_evidence_and_only_charts_in_view_are_drawn(dashboard):
@@ -245,6 +246,20 @@ def test_a_single_run_is_drawn_and_not_called_unchanged(visit, tmp_path):  # noq
     page.mouse.move(*spot(chart_in(page), 0.5))
     expect(page.locator(".reading b")).to_have_text("1 s")
     assert page.inner_text("[data-show=unjudged]") == "1 with too few runs"
+
+
+def test_a_small_step_of_the_whole_suite_comes_first(visit, tmp_path):  # noqa: F811
+    def ratios(n):
+        return {f"test_{k}": 1.04 if n == 12 else 1 + (n + k) % 3 / 1000 for k in range(30)}
+
+    history = history_of([paired(n - 1, n, ratios(n)) for n in range(24)])
+    said, where = render_terminal(history), f"{commit(11)[:7]}..{commit(12)[:7]}"
+    assert said.startswith("The whole suite") and where in said and "1 step in the whole" in said
+    assert commit(12) in render_json(history)
+    (tmp_path / "index.html").write_text(render_dashboard(history, ""), encoding="utf-8")
+    page = visit((tmp_path / "index.html").as_uri() + anchor("overall"))
+    expect(chart_in(page).locator(".step")).to_contain_text("slower")
+    assert where in page.inner_text("#suite") and page.inner_text("#count") == "30 of 30"
 
 
 def test_only_a_web_address_becomes_a_link():

@@ -16,8 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "base",
         metavar="BASE",
-        help="a result of pytest-benchmark, asv, pyperf, hyperfine or Google Benchmark, a folder "
-        'of repeated runs, or "" to show HEAD alone',
+        help="a result of pytest-benchmark, pytest-codspeed, asv, pyperf, hyperfine or Google "
+        'Benchmark, a folder of repeated runs, or "" to show HEAD alone',
     )
     parser.add_argument("head", metavar="HEAD", help="the same, for the changed code")
     add_output_arguments(parser)

@@ -23,14 +23,19 @@ class Happening:
     def first(self) -> Change:
         return self.changes[0]
 
-    @property
-    def place(self) -> str:
-        first = self.first
-        if first.bisect and first.before and first.after:
-            return f"{first.before[:7]}..{first.after[:7]}"
-        if first.commit:
-            return first.commit[:7]
-        return f"seen at {first.after[:7]}" if first.after else "no commit"
+
+def is_range(change: Change) -> bool:
+    """Whether other commits may be to blame. The whole suite's steps, with no id, do not say."""
+    return bool(change.before and change.after and (change.bisect or not change.id))
+
+
+def place_of(change: Change) -> str:
+    before, after = (change.before or "")[:7], (change.after or "")[:7]
+    if is_range(change):
+        return f"{before}..{after}"
+    if change.commit:
+        return change.commit[:7]
+    return f"seen at {after}" if after else "no commit"
 
 
 def events_of(history: History) -> list[Happening]:
@@ -46,6 +51,11 @@ def summary_of(history: History) -> str:
     counts = f"{counted(len(benchmarks), 'benchmark')} in {counted(history.runs, 'run')}"
     steps = counted(len(history.changes), "step") if history.changes else "no steps"
     creep = f"{len(history.creep):,} crept" if history.creep else "no creep"
+    whole = [counted(len(history.overall_changes), "step")] if history.overall_changes else []
+    if history.overall_creep:
+        whole.append("creep")
+    if whole:
+        return f"{counts}: {' and '.join(whole)} in the whole suite; one by one, {steps}, {creep}."
     return f"{counts}: {steps}, {creep}."
 
 
@@ -92,7 +102,7 @@ def device_name(device: str) -> str:
 
 
 def render_json(history: History) -> str:
-    fields = ("runs", "latest", "changes", "creep", "notices")
+    fields = ("runs", "latest", "changes", "creep", "overall_changes", "overall_creep", "notices")
     document = msgspec.json.encode({name: getattr(history, name) for name in fields})
     return defuse_json(msgspec.json.format(document).decode()) + "\n"
 
@@ -104,13 +114,28 @@ def render_terminal(history: History, *, colour: bool = False) -> str:
     def row(item: Movement, *details: str) -> Text:
         size = (f"  {size_of(item):>12}", "red" if item.worse else "green")
         tail = "".join(f"  {plain(it)}" for it in (figures_of(item), *details) if it)
-        return Text.assemble(size, f"  {plain(names.get(item.id, item.id))}", (tail, "dim"))
+        return Text.assemble(
+            size, f"  {plain(names.get(item.id, item.id or item.name))}", (tail, "dim")
+        )
 
+    def notes(change: Change) -> list[Text]:
+        return [Text(f"  {plain(note).replace('`', '')}", "yellow") for note in change.notes]
+
+    if history.overall_changes or history.overall_creep:
+        lines.append(Text("The whole suite, by its geometric mean", "bold"))
+        for step in history.overall_changes:
+            lines.append(
+                row(step, f"{device_name(step.device)}, {step.date[:10]} ({place_of(step)})")
+            )
+            lines += notes(step)
+        for creep in history.overall_creep:
+            lines.append(row(creep, f"{device_name(creep.device)}, by creep, {creep_span(creep)}"))
+        lines.append(Text())
     for event in events_of(history):
         first = event.first
         when = f"  {first.date[:10]}  {device_name(first.device)}"
-        lines += [Text.assemble((plain(event.place), "bold"), when), *map(row, event.changes)]
-        lines += [Text(f"  {plain(note).replace('`', '')}", "yellow") for note in first.notes]
+        lines += [Text.assemble((plain(place_of(first)), "bold"), when), *map(row, event.changes)]
+        lines += notes(first)
         for purpose, command in (("find the commit", first.bisect), ("confirm it", first.confirm)):
             if command:
                 lines.append(Text.assemble((f"  To {purpose}: ", "dim"), plain(command)))

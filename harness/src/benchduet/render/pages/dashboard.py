@@ -43,13 +43,18 @@ class _Chart:
 
 @dataclass(frozen=True)
 class _Card:
-    """One benchmark on one device."""
+    """One benchmark, or the whole suite, on one device."""
 
     tracks: list[Track]
 
     @property
     def series(self) -> Series:
         return self.tracks[0].series
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        """What links may call it. The whole suite has no id, so its name stands in."""
+        return self.series.ids if self.series.id else (self.series.name,)
 
     @property
     def device(self) -> str:
@@ -85,7 +90,7 @@ def _terms(
     commits: set[str | None] = set()
     for it in movements:
         if isinstance(it, Change):
-            commits |= {it.commit or it.after, it.before if it.bisect else None}
+            commits |= {it.commit or it.after, it.before if listing.is_range(it) else None}
         elif isinstance(it, Creep):
             commits |= {it.since, it.until}
     return {
@@ -99,15 +104,17 @@ def render_dashboard(history: History, title: str) -> str:
     by_id: dict[tuple[str, str], _Card] = {}
     for track in history.tracks:
         by_id.setdefault((track.device, track.series.id), _Card([])).tracks.append(track)
-    cards = sorted(by_id.values(), key=_last_movement, reverse=True)
+    wholes = [_Card([track]) for track in history.overall]
+    cards = wholes + sorted(by_id.values(), key=_last_movement, reverse=True)
     timelines = {track.device: track.timeline for track in history.tracks}
     legends = {device: _legend(it.machine_names) for device, it in timelines.items()}
     charts = [_charts(card, legends[card.device]) for card in cards]
+    drawn = list(zip(cards, charts, strict=True))
     data = {
         "commits": (links.commit_url(home, _COMMIT) or "").removesuffix(_COMMIT),
         "timelines": {device: _timeline(timeline) for device, timeline in timelines.items()},
         "cards": [
-            {"ids": it.series.ids, "device": it.device, "kinds": it.kinds, "terms": it.terms}
+            {"ids": it.ids, "device": it.device, "kinds": it.kinds, "terms": it.terms}
             for it in cards
         ],
         "charts": [chart.data for own in charts for chart in own],
@@ -121,7 +128,8 @@ def render_dashboard(history: History, title: str) -> str:
             summary=listing.summary_of(history),
             events=listing.events_of(history),
             names=listing.distinct_names(history),
-            cards=list(zip(cards, charts, strict=True)),
+            wholes=drawn[: len(wholes)],
+            cards=drawn[len(wholes) :],
             numbers={(card.device, card.series.id): number for number, card in enumerate(cards)},
             terms=lambda it: _terms(by_id[it.device, it.id], [it.metric], [it]),
             anchor=links.anchor,
