@@ -152,7 +152,8 @@ def test_one_sides_objects_serve_the_other(project, prepare):
         ("pkg/table.json", "", [True]),
         ("pkg/table.json", 'data = "pkg/*.json"', []),
         ("results_cache/a", "", [True]),
-        ("samples/index.txt", "", [True]),
+        ("index.txt", "", [True]),
+        ("memo/1f", "", [True]),
         ("samples/a.csv", "", [False]),
         ("pkg/_version.py", "", []),
     ],
@@ -160,14 +161,16 @@ def test_one_sides_objects_serve_the_other(project, prepare):
 def test_an_ignored_file_that_may_hide_the_change_is_unmeasured_once_it_is_used(
     project, prepare, used, settings, unmeasured
 ):
-    ignored = ["pkg/table.json", "results_cache/a", "samples/index.txt", "samples/a.csv"]
+    ignored = ["pkg/table.json", "results_cache/a", "index.txt", "memo/1f", "samples/a.csv"]
     files = dict.fromkeys([*ignored, "pkg/_version.py", "pkg/__init__.py", "generate.py"], "1")
-    files[".gitignore"] = "*.json\n*_cache/\nsamples/\n_version.py"
+    files[".gitignore"] = "*.json\n*_cache/\nsamples/\n_version.py\n*.txt\nmemo/"
+    files["reads.py"] = "open('samples/a.csv')"
+    files["writes.py"] = "Path('memo', key).write_text(result)"
     project.commit({**files, "pyproject.toml": f"[tool.benchduet]\n{settings}"})
-    project.write({"generate.py": "open('samples/index.txt', 'w')"})
+    project.write({"generate.py": "make('index.txt')"})
     sides = prepare().sides
     assert not used or sides["base"].read(used)
-    notices = check_borrowed(Repository(project.root), sides, {})
+    notices = check_borrowed(Repository(project.root), sides, {"head": ["reads.py", "writes.py"]})
     assert [notice.unmeasured for notice in notices] == unmeasured
 
 
@@ -176,3 +179,22 @@ def test_a_changed_program_that_nothing_built_is_unmeasured(project, prepare):
     project.write({"tool.c": "2"})
     (notice,) = prepare().notices
     assert notice.unmeasured and "tool.c" in notice.text
+
+
+def test_a_folder_of_the_checkout_on_the_path_is_the_sides_own(project, prepare, monkeypatch):
+    project.commit({"bin/tool": ""})
+    (project.root / "bin/tool").chmod(0o755)
+    monkeypatch.setenv("PATH", str(project.root / "bin"), prepend=":")
+    head = prepare().sides["head"]
+    assert shutil.which("tool", path=head.env["PATH"]) == str(head.tree / "bin/tool")
+
+
+@pytest.mark.parametrize(("script", "installs"), [("true", 1), ("cp a $VIRTUAL_ENV", 2)])
+def test_dependency_files_stand_for_the_tree_only_if_nothing_is_installed_from_it(
+    project, prepare, monkeypatch, script, installs
+):
+    monkeypatch.setattr("benchduet.sides.building.builds.make_overlay", bare_environment)
+    runs = built_by(project, script, "install", 'dependency-files = "needs"', needs="1", a="1")
+    project.write({"a": "2"})
+    assert all(side.python.own_site.is_dir() for side in prepare().sides.values())
+    assert runs() == installs

@@ -31,14 +31,14 @@ def _stamp(source: Path) -> bytes:
 def carried_bytecode(file: Path, sides: Collection[ReadySide]) -> Iterator[None]:
     """Only that of git's files: an ignored or generated module may hold a secret."""
     trees = [side.tree for side in sides]
-    restore_bytecode(file, trees)
+    _restore(file, trees)
     try:
         yield
     finally:
-        keep_bytecode(file, trees, {name for side in sides for name in side.files})
+        _keep(file, trees, {name for side in sides for name in side.files})
 
 
-def restore_bytecode(file: Path, trees: Iterable[Path]) -> None:
+def _restore(file: Path, trees: Iterable[Path]) -> None:
     kept: _Kept = []
     with suppress(OSError, msgspec.DecodeError):
         kept = msgspec.msgpack.decode(file.read_bytes(), type=_Kept)
@@ -53,7 +53,7 @@ def restore_bytecode(file: Path, trees: Iterable[Path]) -> None:
                     compiled.write_bytes(data[:4] + _stamp(source) + data[16:])
 
 
-def keep_bytecode(file: Path, trees: Iterable[Path], names: Collection[str] = ()) -> None:
+def _keep(file: Path, trees: Iterable[Path], names: Collection[str]) -> None:
     kept = {}
     for tree in trees:
         folders = (Path(folder) for folder, _, _ in os.walk(tree) if folder.endswith("__pycache__"))

@@ -1,6 +1,5 @@
 """What the difference between two git sides means for a run, apart from the timings."""
 
-import os
 import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -16,7 +15,9 @@ from benchduet.sides.prepare import ReadySide
 from benchduet.sides.spec import SideSpec, changed_between
 from benchduet.sides.variables import ABOUT_THREADS
 
-_FILE_NAME = re.compile(rb"[\w.\x80-\xff-]+")
+_PATH_PART = re.compile(r"""(?<![\w.-])(?:[\w.-]+(?=["'/])|[\w-]*\.[\w.-]+)""")
+_WRITES = re.compile(r"""write|dump|save|\.to_\w+\(|connect\(|shelve|Memory\(|["'][wax]b?\+?["']""")
+_RUNS_NOTHING = (".gitignore", ".md", ".rst")
 
 
 def _settings_at(repository: Repository, side: SideSpec, project: PurePosixPath) -> Settings | None:
@@ -76,6 +77,22 @@ def _about_threads(repository: Repository, base: SideSpec, head: SideSpec) -> li
     return []
 
 
+def _paths_written(side: ReadySide, changed: Collection[str], imported: set[str]) -> set[str]:
+    """The names of files and folders in changed scripts, and in loaded modules that write files.
+
+    The suite's own modules are left out: what they write is the same input for both sides.
+    """
+    found = set()
+    for name in imported.union(changed).intersection(side.files):
+        content = side.read(name) or b""
+        if name.endswith(_RUNS_NOTHING) or b"\0" in content or shows_benchmarks(content):
+            continue
+        text = content.decode(errors="replace")
+        if name not in imported or _WRITES.search(text):
+            found.update(_PATH_PART.findall(text))
+    return found
+
+
 def check_borrowed(
     repository: Repository, sides: Mapping[str, ReadySide], loaded: Mapping[str, Collection[str]]
 ) -> list[Notice]:
@@ -98,17 +115,14 @@ def check_borrowed(
     changed = changed_between(repository, *(side.spec for side in sides.values())) if used else []
     if not changed:
         return []
-    # A changed file that names one may write it. The suite and .gitignore name them anyway.
-    scripts = (name for name in changed if not name.endswith(".gitignore"))
-    texts = (side.read(name) or b"" for name in scripts for side in sides.values())
-    words = {word for it in texts if not shows_benchmarks(it) for word in _FILE_NAME.findall(it)}
+    imported = {name for names in loaded.values() for name in names}
+    written = set().union(*(_paths_written(it, changed, imported) for it in sides.values()))
     doubtful = sorted(
         name
         for name in used
-        if name in sides["head"].generated or os.fsencode(PurePosixPath(name).name) in words
+        if name in sides["head"].generated or not written.isdisjoint(name.split("/"))
     )
     if doubtful:
-        imported = {name for names in loaded.values() for name in names}
         source = min(changed, key=lambda name: name in imported)
         return [
             unmeasured(

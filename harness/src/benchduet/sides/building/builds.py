@@ -23,7 +23,7 @@ from benchduet.sides.environments.installing import InstallRequest, with_require
 from benchduet.sides.environments.interpreters import Interpreter, inspect_python
 from benchduet.sides.environments.overlay_venv import make_overlay
 from benchduet.sides.processes import run_command
-from benchduet.worker.masking import mask
+from benchduet.worker.masking import secret_values
 
 _LEGACY = {"requires": ["setuptools>=40.8.0"], "build-backend": "setuptools.build_meta:__legacy__"}
 _COMPILES = re.compile(
@@ -99,7 +99,7 @@ class BuildContext:
         # An ignored file may hold a secret, and its content is no part of the key.
         if read_among(self.tree, ignored):
             return
-        if snapshots.can_be_kept(made, folder, [it for it in env.values() if mask(it) != it]):
+        if snapshots.can_be_kept(made, folder, secret_values(env.items())):
             # pip records there the folder that it installed a package from.
             own = (n for n in made.files if n.startswith(inside) or n.endswith("direct_url.json"))
             name = whole if made.copies or any(own) else narrow
