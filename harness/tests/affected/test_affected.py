@@ -433,8 +433,17 @@ def test_code_run_by_a_late_import_counts_for_every_benchmark(project):
     assert {"a", "b"} <= measured(select(project, [run]), run)
 
 
-def test_a_function_that_a_compiler_reads_from_source_is_never_assumed_idle(project):
-    source = "def njit(f): return int\ndef inner(): return 1\n@njit\ndef outer(): return inner()\n"
+@pytest.mark.parametrize(
+    "compiled",
+    [
+        "@njit\ndef outer(): return inner()",
+        "def plain(): return inner()\nouter = njit(plain)",
+        "class Cell:\n    @njit\n    def step(self): return inner()\nouter = Cell.step",
+    ],
+    ids=["decorator", "call", "method"],
+)
+def test_a_function_that_a_compiler_reads_from_source_is_never_assumed_idle(project, compiled):
+    source = f"def njit(f): return int\ndef inner(): return 1\n{compiled}\n"
     run = small(project, {"fast.py": source}, "import fast\ndef test_a(): fast.outer()")
     edit(project, "fast.py", "return 1", "return 2")
     assert "a" in measured(select(project, [run]), run)

@@ -105,3 +105,14 @@ def test_a_childs_work_stands_in_place_of_the_wait_for_it():
             (PROCESSES.name, "child", "nanosleep"): 20,
         }
     )
+
+
+def test_without_native_frames_a_wait_is_known_by_its_python_function():
+    wait = SampledFrame("_wait_for_tstate_lock", "/lib/python3.11/threading.py", 1)
+    threads = [
+        ThreadSamples(1, [(*seen("_time", "run"), wait)] * 100),
+        ThreadSamples(1, [seen("work")] * 100),
+    ]
+    raw = RawSamples(1, threads, windows=[(10, 12)])
+    found = attribute_time(raw, 1.0, lambda stack: tuple(Routine(name=it.name) for it in stack))
+    assert {stack[-1].name: seconds for stack, seconds in found.stacks.items()} == {"work": 1.0}

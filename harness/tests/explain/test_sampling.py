@@ -1,12 +1,15 @@
 """Flame graphs, through the real command and the real py-spy."""
 
+import os
 import shutil
 import subprocess
 import sys
 import sysconfig
+from types import SimpleNamespace
 
 import pytest
 
+from benchduet.explain.sampling import py_spy
 from workloads import benchmarks, timed, work
 
 EXTENSION = """\
@@ -91,6 +94,7 @@ def test_a_cause_is_found_in_native_code_in_a_thread_and_in_a_child(project, mon
     natives = [row for name, row in rows.items() if "native" in name]
     (holder,) = (row for row in natives if row["flame"])
     assert [row["profile"] for row in natives] == [holder["id"]] * 2
+    assert holder["ratio"] == max(row["ratio"] for row in natives)
     assert paths(holder["flame"])["digest", "checksum"]["touched"]
     assert not paths(holder["flame"])["digest",]["touched"]
     seconds = sum(frame[2] for frame in holder["flame"]["frames"])
@@ -117,3 +121,17 @@ def test_where_sampling_is_refused_the_python_profile_is_drawn(project, tmp_path
     assert flame["samples"] is None and "does not permit sampling" in flame["notes"][0]
     assert paths(flame)["a",]["touched"] and ("a", "spend", "time.sleep") in paths(flame)
     assert sum(frame[3] for frame in flame["frames"]) == pytest.approx(0.02, rel=0.01)
+
+
+@pytest.mark.parametrize(("system", "native"), [("linux", True), ("darwin", False)])
+def test_native_frames_are_asked_for_only_where_py_spy_has_them(
+    system, native, tmp_path, monkeypatch
+):
+    echo = tmp_path / "py-spy"
+    echo.write_text('#!/bin/sh\necho "$@"\n')
+    echo.chmod(0o755)
+    monkeypatch.setenv("BENCHDUET_PY_SPY", str(echo))
+    monkeypatch.setattr(py_spy, "sys", SimpleNamespace(platform=system))
+    with pytest.raises(py_spy.NotSampled):
+        py_spy.PySpy(os.getpid(), 100, tmp_path / "out.json", {}).threads()
+    assert ("--native" in (tmp_path / "out.log").read_text().split()) == native

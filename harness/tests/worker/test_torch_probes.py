@@ -74,6 +74,13 @@ def test_operators_come_with_counts_shapes_and_memory(tmp_path):
     assert "aten::copy_" not in {each.subject for each in evidence}
 
 
+def test_memory_growth_alone_is_traced_to_its_operator(tmp_path):
+    base = "import torch\ndef work(): torch.empty(40 << 18)"
+    evidence = evidence_for(tmp_path, base, base.replace("40", "50"), ratio=1.0)
+    assert evidence[0].subject == "aten::empty"
+    assert evidence[0].text.endswith("it allocates 50 MiB, was 40 MiB.")
+
+
 def test_a_larger_input_shows_in_the_shapes(tmp_path):
     evidence = evidence_for(tmp_path, EAGER, EAGER.replace("512", "2048"), ratio=4)
     wanted = "`aten::clone` runs on `[2048, 1024]`, was `[512, 1024]`"

@@ -1,11 +1,13 @@
 """What a piece of code may do besides binding its name. Whatever is not listed may do anything."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from benchduet.diff.outline import Form, Function, Outline, Piece, last_name, mentions_in
 
-_QUIET_CALLS = frozenset(
+# These compute or wrap a value, and leave nothing else changed.
+_HARMLESS_CALLS = frozenset(
     """
     bool bytes dict float frozenset int len list max min object range set sorted str sum tuple zip
     enumerate getattr hasattr isinstance issubclass type property staticmethod classmethod partial
@@ -14,7 +16,7 @@ _QUIET_CALLS = frozenset(
     strip startswith keys values items log sqrt Lock RLock local ContextVar WeakKeyDictionary
     """.split()  # noqa: SIM905
 )
-_QUIET_DECORATORS = frozenset(
+_HARMLESS_DECORATORS = frozenset(
     """
     property setter getter deleter staticmethod classmethod abstractmethod overload override final
     dataclass total_ordering unique runtime_checkable wraps cache lru_cache cached_property
@@ -28,6 +30,13 @@ COMPILERS = frozenset(
     allow_in_graph nonstrict_trace assume_constant_result custom_op register_fake register_backend
     """.split()  # noqa: SIM905
 )
+# A compiler's name in a call or in a decorator.
+_COMPILER_USES = {
+    word: re.compile(rb"%b(?<!\w%b) *\(|@[\w.]*\b%b\b" % (word, word, word))
+    for word in map(str.encode, COMPILERS)
+}
+# A back end that is not named by a string may be one of the project's functions.
+_BACKEND = re.compile(rb"backend\s*=\s*[^\s\"']")
 _REFLECTORS = frozenset({"getattr", "hasattr", "vars", "dir", "getmembers"})
 _READS_A_CLASS = frozenset(
     {"super", "getattr", "setattr", "hasattr", "issubclass", "vars", "dir", "__new__", "__init__"}
@@ -35,18 +44,18 @@ _READS_A_CLASS = frozenset(
 COMPILER_HOOKS = frozenset({"__torch_dispatch__", "__tensor_flatten__", "__tensor_unflatten__"})
 
 
-def is_quiet(piece: Piece) -> bool:
+def only_binds(piece: Piece) -> bool:
     """Whether running it on import alters nothing but the name that it binds."""
     if piece.kind is Form.OTHER or piece.name == "*":
         return False
-    # A method's decorator wraps it, unless its name says otherwise; a function's often files it.
+    # A method's decorator wraps it, unless its name says otherwise. A function's may register it.
     is_method = piece.kind is Form.FUNCTION and piece.scope
     for decorator in piece.decorators:
         name = last_name(decorator)
-        if "register" in name if is_method else not _is_quiet_decorator(decorator):
+        if "register" in name if is_method else not _is_harmless_decorator(decorator):
             return False
     return all(
-        last_name(call) in _QUIET_CALLS or call in piece.decorators or _is_pytests(call)
+        last_name(call) in _HARMLESS_CALLS or call in piece.decorators or _is_pytests(call)
         for call in _calls(piece.evaluated)
     )
 
@@ -87,7 +96,7 @@ def keeps_state(piece: Piece, module: Outline, *, shared_instance: bool) -> bool
     return False
 
 
-def files_classes(hook: Piece) -> bool:
+def registers_classes(hook: Piece) -> bool:
     """Whether a hook on new classes puts them somewhere, rather than only adjusting them."""
     assert isinstance(hook.node, Function)
     made = {argument.arg for argument in hook.node.args.args[:1]}
@@ -109,11 +118,20 @@ def files_classes(hook: Piece) -> bool:
     return False
 
 
+def may_call_a_compiler(source: bytes) -> bool:
+    """A quick test of a file's text, which spares parsing it for `handed_to_compilers`."""
+    if b"compile(" in source and _BACKEND.search(source):
+        return True
+    return any(word in source and use.search(source) for word, use in _COMPILER_USES.items())
+
+
+def is_compiled(piece: Piece) -> bool:
+    return any(last_name(decorator) in COMPILERS for decorator in piece.decorators)
+
+
 def handed_to_compilers(piece: Piece) -> set[str]:
     """The names of the functions that a piece gives to one of `COMPILERS`."""
-    found = set()
-    if any(last_name(decorator) in COMPILERS for decorator in piece.decorators):
-        found.add(piece.name)
+    found: set[str] = set()
     for node in ast.walk(piece.node):
         if isinstance(node, ast.Call):
             if last_name(node) in COMPILERS:
@@ -159,8 +177,8 @@ def looks_up_any_name(piece: Piece) -> bool:
     return not piece.mentions.names.isdisjoint({"globals", "eval"})
 
 
-def _is_quiet_decorator(decorator: ast.expr) -> bool:
-    return last_name(decorator) in _QUIET_DECORATORS or _is_pytests(decorator)
+def _is_harmless_decorator(decorator: ast.expr) -> bool:
+    return last_name(decorator) in _HARMLESS_DECORATORS or _is_pytests(decorator)
 
 
 def _is_pytests(node: ast.expr) -> bool:

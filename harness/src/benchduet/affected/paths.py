@@ -6,22 +6,21 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from benchduet.affected.sources import Everything, Sources, module_name
+from benchduet.affected.sources import AffectsAll, Sources, module_name
 from benchduet.config import Settings
+from benchduet.diff.native import is_native
 from benchduet.git import GitError
 
+# Files of these kinds reach no benchmark, unless the suite reads or names them.
 _PROSE = {".md", ".rst", ".adoc", ".pyi"}
 _PICTURES = {".png", ".jpg", ".jpeg", ".gif", ".svg"}
 _PROSE_FOLDERS = {"doc", "docs", "documentation"}
-_CHORE_FOLDERS = {".github", ".gitea", ".gitlab", ".circleci", ".vscode", ".idea", ".benchmarks"}
-_CHORES = re.compile(
+_TOOL_FOLDERS = {".github", ".gitea", ".gitlab", ".circleci", ".vscode", ".idea", ".benchmarks"}
+_HOUSEKEEPING = re.compile(
     r"(?i)(readme|licen[cs]e|copying|notice|authors|contributors|changelog|changes|news|history)"
     r"([-_]\w+)?(\.txt)?|codeowners|citation\.cff|mkdocs\.ya?ml|\.?mypy\.ini|\.?ruff\.toml"
     r"|\.(gitignore|mailmap|editorconfig|flake8|pylintrc|coveragerc|git-blame-ignore-revs)"
     r"|\.(pre-commit-config|readthedocs|gitlab-ci|codecov)\.ya?ml"
-)
-_NATIVE = set(
-    ".c .cc .cpp .cxx .h .hh .hpp .cu .cuh .pyx .pxd .pxi .rs .go .f .f90 .zig .cmake .so".split()  # noqa: SIM905
 )
 _NATIVE_BUILDS = {"CMakeLists.txt", "meson.build", "Cargo.toml", "Cargo.lock", "go.mod"}
 _BUILD_SCRIPTS = {"setup.py", "hatch_build.py", "pdm_build.py", "build.py", "sitecustomize.py"}
@@ -40,14 +39,18 @@ def _within(path: str, folder: str) -> bool:
     return PurePosixPath(path).is_relative_to(folder)
 
 
-class Places:
+class PathRules:
     """`sources` is the older version, and `newer` the one that the files changed to."""
 
     def __init__(
         self, sources: Sources, newer: Sources, settings: Settings, suite: Sequence[str]
     ) -> None:
-        self._sources, self._newer, self._settings, self._suite = sources, newer, settings, suite
+        self._sources = sources
+        self._newer = newer
+        self._settings = settings
+        self._suite = suite
         self._tops = {_top(path) for path in sources.python}
+        """The top folders, and the top-level files, from which code was loaded."""
 
     def in_suite(self, path: str) -> bool:
         return any(_within(path, place.partition("::")[0]) for place in self._suite)
@@ -56,42 +59,43 @@ class Places:
         return (
             _top(path) != path
             and _top(path) in self._tops
-            and not _CHORES.fullmatch(PurePosixPath(path).stem)
+            and not _HOUSEKEEPING.fullmatch(PurePosixPath(path).stem)
         )
 
-    def configures_suite(self, path: str) -> bool:
+    def _configures_suite(self, path: str) -> bool:
         file = PurePosixPath(path)
         above = any(_within(place, str(file.parent)) for place in self._suite)
         loaded = path in self._sources.loaded
         return file.name == "conftest.py" and (above or loaded or self.in_suite(path))
 
     def check_data(self, path: str) -> None:
-        """Raises `Everything` unless no benchmark can read this file, which is not Python."""
+        """Raises `AffectsAll` unless no benchmark can read this file, which is not Python."""
         file = PurePosixPath(path)
         read = [PurePosixPath(other) for other in self._sources.loaded]
         if any((other.parent, other.suffix) == (file.parent, file.suffix) for other in read):
-            raise Everything(f"`{path}` changed, and the suite reads it or files like it")
+            raise AffectsAll(f"`{path}` changed, and the suite reads it or files like it")
         if self._in_settings(path) or self._named(path, self._suite_files):
-            raise Everything(f"`{path}` changed, and the suite or its settings name it")
+            raise AffectsAll(f"`{path}` changed, and the suite or its settings name it")
         if (
             file.suffix in _PROSE
             or (file.suffix in _PICTURES and _top(path) not in self._tops)
-            or _CHORES.fullmatch(file.name)
-            or _top(path) in _PROSE_FOLDERS | _CHORE_FOLDERS
+            or _HOUSEKEEPING.fullmatch(file.name)
+            or _top(path) in _PROSE_FOLDERS | _TOOL_FOLDERS
             or self._is_ours(path)
         ):
             return
         is_submodule = self._sources.text(path) is None and self._newer.text(path) is None
-        if file.suffix in _NATIVE or file.name in _NATIVE_BUILDS or is_submodule:
-            raise Everything(f"the native source `{path}` changed")
+        is_build = file.name in _NATIVE_BUILDS or file.suffix == ".cmake"
+        if is_native(path) or is_build or is_submodule:
+            raise AffectsAll(f"the native source `{path}` changed")
         if not self._is_other_program(path):
-            raise Everything(f"`{path}` changed, which may be data, a dependency or a setting")
+            raise AffectsAll(f"`{path}` changed, which may be data, a dependency or a setting")
 
     def check_listing(self, path: str) -> None:
         """For a file that was added or removed, and that no import accounts for.
 
         Code can notice such a file without opening it, by listing a folder or asking whether it
-        exists, and no trace shows that. So this raises `Everything` if the file shares a top
+        exists, and no trace shows that. So this raises `AffectsAll` if the file shares a top
         folder with one that the suite used, or if loaded code names it.
         """
         if is_test_module(path) or self._is_ours(path):
@@ -99,16 +103,18 @@ class Places:
         used = {_top(other) for other in self._sources.loaded if "/" in other}
         is_data = not path.endswith(".py")
         if _top(path) in used or (is_data and self._named(path, self._sources.python, globs=True)):
-            raise Everything(f"`{path}` was added or removed, where code may look for files")
+            raise AffectsAll(f"`{path}` was added or removed, where code may look for files")
 
-    def check_build(self, path: str) -> None:
-        """Raises `Everything` if a Python file may act otherwise than by being imported."""
+    def check_python(self, path: str) -> None:
+        """Raises `AffectsAll` if a Python file may act otherwise than by being imported."""
         name = module_name(path)
         if (path not in self._sources.loaded and self._builds(path)) or self._in_settings(path):
-            raise Everything(f"`{path}` changed, which the build or the settings use")
+            raise AffectsAll(f"`{path}` changed, which the build or the settings use")
         for other in self._sources.loaded:
             if other != path and module_name(other) == name and other not in self._sources.tree:
-                raise Everything(f"`{path}` changed, and `{other}` may be built from it")
+                raise AffectsAll(f"`{path}` changed, and `{other}` may be built from it")
+        if self._configures_suite(path):
+            raise AffectsAll(f"`{path}` changed, which configures the suite")
 
     def may_be_loaded(self, path: str) -> bool:
         """Whether work that the record lacks could run this Python file."""
@@ -121,12 +127,12 @@ class Places:
         if _top(path) in self._tops:
             return True
         if self._is_imported(path):
-            raise Everything(f"`{path}` changed, and the record does not show where it is loaded")
+            raise AffectsAll(f"`{path}` changed, and the record does not show where it is loaded")
         return self._named(path, self._sources.python, folders=False)
 
     @cached_property
     def _suite_files(self) -> list[str]:
-        return [p for p in self._sources.python if self.in_suite(p) or self.configures_suite(p)]
+        return [p for p in self._sources.python if self.in_suite(p) or self._configures_suite(p)]
 
     def _builds(self, path: str) -> bool:
         if PurePosixPath(path).name in _BUILD_SCRIPTS and (

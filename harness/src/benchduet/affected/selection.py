@@ -4,9 +4,14 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from pathlib import PurePosixPath
 
-from benchduet.affected.assess import Alike, assess
+from benchduet.affected.differences import Differences
+from benchduet.affected.impact import ImpactAnalysis
+from benchduet.affected.paths import PathRules, is_test_module
+from benchduet.affected.sources import AffectsAll, Sources
 from benchduet.config import Settings
+from benchduet.diff.outline import code_differs
 from benchduet.git import Repository
 from benchduet.ids.canonical import without_parameters
 from benchduet.model import Reach, RecordedRun, merge_reach
@@ -15,6 +20,9 @@ from benchduet.notes import Note, NoteCode
 # Runs made with --affected each hold a few rows. Looking further back costs more than it saves.
 _RUNS_READ = 200
 _COMMITS_USED = 12
+
+SameManifest = Callable[[bytes, bytes], bool]
+"""Whether two versions of a `pyproject.toml` come to the same run."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +35,21 @@ class Selection:
     notices: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Impact:
+    """What the difference between two versions can reach, by one record."""
+
+    everything: str | None = None
+    """Why any benchmark may be reached."""
+    rows: frozenset[str] = frozenset()
+    code: bool = False
+    """Something differs that a benchmark without a sure record could run or read."""
+    suite: bool = False
+    """The suite differs, so it may hold other benchmarks."""
+    newly_loaded: frozenset[str] = frozenset()
+    """Files that only the newer version imports."""
+
+
 def find_affected(
     repository: Repository,
     *,
@@ -36,7 +59,7 @@ def find_affected(
     holds: Callable[[Reach], bool],
     settings: Settings,
     suite_paths: Sequence[str],
-    same_manifest: Alike = operator.eq,
+    same_manifest: SameManifest = operator.eq,
 ) -> Selection:
     """`head` is `None` for the working tree. `runs` come newest first.
 
@@ -51,12 +74,13 @@ def find_affected(
     known: dict[str, None] = {}
     skipped: dict[str, Note] = {}
     stale: set[str] = set()
-    nothing, outdated = True, None
+    nothing = True
+    outdated: str | None = None
     for commit, reach in records:
         # The record says what each benchmark ran then. One that has changed since may run more.
-        since = assess(repository, commit, base, reach, settings, suite_paths, same_manifest)
-        loaded = replace(reach, files=(*reach.files, *since.loaded))
-        change = assess(repository, base, head, loaded, settings, suite_paths, same_manifest)
+        since = _assess(repository, commit, base, reach, settings, suite_paths, same_manifest)
+        loaded = replace(reach, files=(*reach.files, *since.newly_loaded))
+        change = _assess(repository, base, head, loaded, settings, suite_paths, same_manifest)
         if change.everything:
             return _everything(change.everything)
         nothing = nothing and not change.code
@@ -71,7 +95,8 @@ def find_affected(
                 skipped[id] = NoteCode.UNAFFECTED(commit=commit)
 
     skipped = {id: why for id, why in skipped.items() if not _is_command(id)}
-    nothing, notices = nothing and not settings.command, []
+    nothing = nothing and not settings.command
+    notices = []
     if nothing:
         notices.append("The change touches no code or data that the benchmarks use.")
     elif stale := stale - {id for _, reach in records for id in reach.doubts}:
@@ -90,18 +115,94 @@ def untouched(
     reach: Reach,
     settings: Settings,
     suite_paths: Sequence[str],
-    same_manifest: Alike = operator.eq,
+    same_manifest: SameManifest = operator.eq,
 ) -> frozenset[str]:
     """The rows that surely run and read nothing that the diff touches.
 
     `reach` is from this very run, as `reach_of_both` makes it. `head` is `None` for the working
     tree.
     """
-    change = assess(repository, base, head, reach, settings, suite_paths, same_manifest)
+    change = _assess(repository, base, head, reach, settings, suite_paths, same_manifest)
     if change.everything:
         return frozenset()
     sure = reach.rows.keys() - reach.doubts.keys() - change.rows
     return frozenset(id for id in sure if not _is_command(id))
+
+
+def _assess(
+    repository: Repository,
+    old: str,
+    new: str | None,
+    reach: Reach,
+    settings: Settings,
+    suite_paths: Sequence[str],
+    same_manifest: SameManifest,
+) -> _Impact:
+    before, after = (Sources(repository, commit, reach.files) for commit in (old, new))
+
+    def is_same_to_a_run(path: str) -> bool:
+        if PurePosixPath(path).name != "pyproject.toml" or settings.install:
+            return False
+        first, second = before.text(path), after.text(path)
+        return bool(first and second and same_manifest(first, second))
+
+    changed = repository.changed_files(old, new) if old != new else []
+    changed = [path for path in changed if not is_same_to_a_run(path)]
+    try:
+        return _follow(
+            changed, before, after, reach, PathRules(before, after, settings, suite_paths)
+        )
+    except AffectsAll as reason:
+        return _Impact(everything=str(reason), code=True, suite=True)
+    except RecursionError:
+        return _Impact(everything="the change is too deep to follow", code=True, suite=True)
+
+
+def _follow(
+    changed: Sequence[str], before: Sources, after: Sources, reach: Reach, rules: PathRules
+) -> _Impact:
+    """From the changed files to the rows that they reach. It may raise `AffectsAll`."""
+    data = [it for it in changed if not it.endswith(".py") or f"{it}::<data>" in reach.functions]
+    for path in data:
+        rules.check_data(path)
+    python = [path for path in changed if path.endswith(".py")]
+    python = [path for path in python if code_differs(before.text(path), after.text(path))]
+    for path in python:
+        rules.check_python(path)
+
+    impact = ImpactAnalysis(reach, before)
+    differences = Differences(before, after, impact)
+    code = [path for path in python if rules.may_be_loaded(path)]
+    for path in code:
+        holds_benchmarks = rules.in_suite(path) and (
+            is_test_module(path) or b"benchmark" in (after.text(path) or b"")
+        )
+        if holds_benchmarks:
+            name = PurePosixPath(path).name
+            impact.rows.update(id for id in reach.rows if f"/{name}::" in f"/{id}")
+        # A record of both sides shows who runs a file that only the head loads.
+        if holds_benchmarks or path not in before.loaded:
+            impact.file_changed(path)
+        if before.text(path) is None and holds_benchmarks:
+            differences.load(path)
+        elif before.text(path) is None:
+            differences.appeared(path)
+        if path in before.loaded:
+            differences.changed(path)
+
+    imported = {*before.python, *differences.newly_loaded}
+    for path in changed:
+        if path not in imported and (path in before.tree) != (path in after.tree):
+            rules.check_listing(path)
+
+    # Work that is not recorded may read any file that ships with the code.
+    reaches_doubted = bool(code) or any(map(rules.is_packaged, data))
+    return _Impact(
+        rows=frozenset(impact.rows.union(reach.doubts if reaches_doubted else ())),
+        code=reaches_doubted,
+        suite=any(map(rules.in_suite, code)),
+        newly_loaded=frozenset(differences.newly_loaded),
+    )
 
 
 def _is_command(id: str) -> bool:

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -10,10 +11,16 @@ from benchduet.diff.outline import Form, Outline, Piece, last_name, outline
 from benchduet.git import Repository
 
 Located = tuple[str, Piece]
+# What may define a module's name: a class, or a function other than an indented method.
+_DEFINITIONS = (
+    re.compile(rb"class +([^\s(\[:]+)"),
+    re.compile(rb"def +([^\s(\[]+)(?:\[|\((?!\s*(?:self|cls)\b)| )"),
+    re.compile(rb"\ndef +([^\s(\[]+)"),
+)
 _FEW = 8  # Files that are read one by one. A change that needs more needs most.
 
 
-class Everything(Exception):  # noqa: N818
+class AffectsAll(Exception):  # noqa: N818
     """The change may reach any benchmark. The message is a clause that says why."""
 
 
@@ -48,11 +55,11 @@ class Sources:
     def outline(self, path: str) -> Outline:
         found = outline(self.text(path) or b"")
         if found is None:
-            raise Everything(f"`{path}` cannot be parsed")
+            raise AffectsAll(f"`{path}` cannot be parsed")
         return found
 
     def containing(self, word: str, among: Iterable[str] | None = None) -> list[str]:
-        """Loaded files with that word anywhere: a quick sieve, to spare parsing the rest."""
+        """Loaded files with that word anywhere: a quick filter, to spare parsing the rest."""
         if among is None:
             if word not in self._containing:
                 self._containing[word] = self.containing(word, self.python)
@@ -61,8 +68,8 @@ class Sources:
         pattern = re.compile(re.escape(word.encode()) + rb"(?!\w)" if word.isascii() else b"")
         return [path for path in among if pattern.search(self.text(path) or b"")]
 
-    def pieces(self, word: str) -> Iterator[Located]:
-        for path in self.containing(word):
+    def pieces(self, word: str, among: Iterable[str] | None = None) -> Iterator[Located]:
+        for path in self.containing(word, among):
             yield from ((path, piece) for piece in self.outline(path).pieces)
 
     def definitions(self, name: str, seen_from: str) -> list[Located]:
@@ -75,7 +82,7 @@ class Sources:
         return [
             (path, piece)
             for each in sorted(names)
-            for path in sorted({*self.containing(f"class {each}"), *self.containing(f"def {each}")})
+            for path in self._defining.get(each, [])
             for piece in self.outline(path).bindings.get(("", each), [])
             if piece.kind in (Form.CLASS, Form.FUNCTION)
         ]
@@ -103,6 +110,17 @@ class Sources:
         stems = [root.joinpath(*parts[: n + 1]) for root in roots for n in range(len(parts))]
         files = (f"{stem}{ending}" for stem in stems for ending in (".py", "/__init__.py"))
         return [file for file in dict.fromkeys(files) if file in self.tree]
+
+    @cached_property
+    def _defining(self) -> dict[str, list[str]]:
+        """For each name, the loaded files that seem to define a function or class of that name."""
+        found: dict[str, list[str]] = {}
+        for path in self.python:
+            text = self.text(path) or b""
+            for name in {name for pattern in _DEFINITIONS for name in pattern.findall(text)}:
+                normal = unicodedata.normalize("NFKC", name.decode(errors="replace"))
+                found.setdefault(normal, []).append(path)
+        return found
 
     @cached_property
     def _roots(self) -> list[PurePosixPath]:
