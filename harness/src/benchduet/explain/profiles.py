@@ -12,6 +12,7 @@ from benchduet.explain.evidence import explain
 from benchduet.explain.sampled_deltas import is_explained, with_sampled
 from benchduet.explain.sampling.collect import open_to_sampling
 from benchduet.ids.canonical import without_parameters
+from benchduet.measure.allocation import profile_seconds
 from benchduet.measure.case import Case
 from benchduet.measure.slots import Round, Slots
 from benchduet.measure.trials.trial import Trial, run_trial
@@ -67,11 +68,6 @@ def explain_rows(
     finally:
         keep(profiler.explanations())
     return profiler.explanations()
-
-
-def profile_seconds(trial_seconds: float) -> float:
-    """About how long a profile takes: half of a trial is set-up, which it repeats."""
-    return _LONGEST_SECONDS + trial_seconds / 2
 
 
 def _wants_evidence(row: Row) -> bool:

@@ -1,4 +1,4 @@
-"""The torch half of a profile: operators with their shapes, and the traffic to a CUDA card."""
+"""The torch half of a profile: operators with their shapes, and the traffic to a GPU."""
 
 from __future__ import annotations
 
