@@ -1,44 +1,12 @@
-"""A kind of suite and an instrument each need one file and one line."""
+"""An instrument needs one file and one line."""
 
 import json
 import shutil
 from pathlib import Path
 
-import pytest
-
 import benchduet
-from workloads import timed, verdicts, work
+from workloads import timed
 
-MARKED = """
-    import clock, pytest, work
-
-    @pytest.fixture
-    def stock():
-        clock.spend(500)
-
-    @pytest.mark.benchmark(group="carts", max_rounds=3)
-    def test_marked(stock):
-        work.total()
-
-    @pytest.mark.codspeed_benchmark
-    class TestCart:
-        @pytest.mark.parametrize("times", [2])
-        def test_method(self, times):
-            for _ in range(times):
-                work.tax()
-
-    @pytest.mark.benchmark
-    def test_with_fixture(benchmark):
-        work.total()
-        benchmark(work.tax)
-
-    @pytest.mark.benchmark(min_rounds=5)
-    def test_only_configured():
-        raise SystemExit
-
-    def test_ordinary():
-        raise SystemExit
-"""
 INSTRUMENT = """
 import sys
 from ..messages import Metric
@@ -58,22 +26,6 @@ DATABASE = """
         queries += {}
         clock.spend(1)
 """
-
-
-def test_a_marked_test_is_timed_whole_and_without_its_fixtures(project):
-    project.commit(timed({"work.py": work(total=1, tax=1), "benchmarks/test_a.py": MARKED}))
-    project.write({"work.py": work(total=3, tax=1)})
-    report = project.run()
-    assert verdicts(report) == {
-        "test_marked": "worsened",
-        "test_method[2]": "unchanged",
-        "test_with_fixture": "unchanged",
-    }
-    row = report["rows"]["test_marked"]
-    assert (row["ratio"], row["group"]) == (pytest.approx(3), "carts")
-    assert row["evidence"] and report["rows"]["test_method[2]"]["head"]["mean"] == pytest.approx(
-        0.002
-    )
 
 
 def test_a_new_instruments_metric_is_judged_shown_gated_and_stored(project, tmp_path):

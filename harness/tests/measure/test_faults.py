@@ -6,22 +6,19 @@ import subprocess
 import sys
 import time
 
-import psutil
 import pytest
 
 from benchduet.formats.report import encode_report, read_report
 from benchduet.model import Report, Row, Verdict
 from projects import environment
-from workloads import benchmarks, timed, work
+from workloads import benchmarks, running_in, timed, work
 
-SUITE = """
-    import os, subprocess, time
-
-    def test_a(benchmark):
-        daemon = subprocess.Popen(["sleep", "60"], start_new_session=True)
-        with open(os.environ["PIDS"], "a") as pids:
-            print(os.getpid(), daemon.pid, file=pids)
-        benchmark(time.sleep, 60)
+STUCK = """
+    def test_stuck(benchmark):
+        import os, pathlib, subprocess, time
+        subprocess.Popen(["sleep", "600"], start_new_session=True)
+        pathlib.Path(os.environ["STUCK"]).touch()
+        time.sleep(600)
 """
 
 
@@ -32,24 +29,29 @@ def eventually(condition):
     return condition()
 
 
-def is_alive(pid):
-    try:
-        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGHUP])
-def test_a_signal_leaves_no_process_and_no_folder(project, tmp_path, number):
-    project.commit({"benchmarks/test_a.py": SUITE})
-    pids, temporary = tmp_path / "pids", tmp_path / "tmp"
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+def test_a_signal_leaves_what_was_measured_and_no_process_or_folder(project, tmp_path, number):
+    suite = benchmarks("a", extra=STUCK)
+    project.commit(timed({"work.py": work(a=1), "benchmarks/test_a.py": suite}))
+    saved, stuck, temporary = tmp_path / "report.json", tmp_path / "stuck", tmp_path / "tmp"
     temporary.mkdir()
-    process = project.start("run", env={"PIDS": str(pids), "TMPDIR": str(temporary)})
-    assert eventually(lambda: pids.exists() and len(pids.read_text().split()) == 4)
+    env = {"STUCK": str(stuck), "TMPDIR": str(temporary)}
+    process = project.start("run", "--save", saved, env=env)
+    assert eventually(stuck.exists) and running_in(temporary)
+    if number == signal.SIGKILL:  # Only what was saved along the way can be left.
+        assert eventually(lambda: saved.exists() and read_report(saved).benchmarks[0].ratio)
     process.send_signal(number)
-    process.communicate()
-    assert eventually(lambda: not any(map(is_alive, pids.read_text().split())))
-    assert eventually(lambda: not any(temporary.iterdir()))
+    shown, _ = process.communicate(timeout=60)
+
+    if number == signal.SIGKILL:
+        assert eventually(lambda: not running_in(temporary) and not any(temporary.iterdir()))
+    else:
+        assert process.returncode == 130 and "test_a" in shown
+        assert not running_in(temporary) and not any(temporary.iterdir())
+    report = read_report(saved)
+    measured, cut_short = report.benchmarks
+    assert (measured.ratio, cut_short.verdict) == (pytest.approx(1), "inconclusive")
+    assert report.interrupted and report.status == "inconclusive"
 
 
 def shown_to(stdout, tmp_path):
@@ -73,16 +75,3 @@ def test_a_closed_pipe_leaves_the_gate_failed(tmp_path):
     done = shown_to(writer, tmp_path)
     os.close(writer)
     assert done.returncode == 1 and "Traceback" not in done.stderr
-
-
-def test_a_killed_run_leaves_the_rows_that_it_had_decided(project, tmp_path):
-    suite = benchmarks("a", extra="def test_b(benchmark): benchmark(clock.time.sleep, 60)")
-    project.commit(timed({"work.py": work(a=1), "benchmarks/test_a.py": suite}))
-    saved = tmp_path / "report.json"
-    process = project.start("run", "--save", saved)
-    assert eventually(lambda: saved.exists() and read_report(saved).benchmarks[0].ratio)
-    process.kill()
-    process.communicate()
-    report = read_report(saved)
-    assert [row.verdict for row in report.benchmarks] == ["unchanged", "inconclusive"]
-    assert report.interrupted and report.status == "inconclusive"

@@ -1,4 +1,4 @@
-"""On a real card: `pytest -m gpu`."""
+"""On a real GPU: `pytest -m gpu`."""
 
 import shutil
 from contextlib import nullcontext
@@ -14,18 +14,18 @@ pytestmark = pytest.mark.gpu
 @pytest.fixture(autouse=True)
 def torch():
     if not shutil.which("nvidia-smi"):
-        pytest.skip("needs a CUDA card")
+        pytest.skip("needs a CUDA GPU")
     torch = pytest.importorskip("torch")
     if not torch.cuda.is_available():
-        pytest.skip("needs a CUDA card that torch can use")
+        pytest.skip("needs a CUDA GPU that torch can use")
     torch.zeros(1, device="cuda")
     return torch
 
 
 def run(project, suite, base, head):
-    project.commit({"test_card.py": suite, "sizes.py": f"SIZE = {base}"})
+    project.commit({"test_gpu.py": suite, "sizes.py": f"SIZE = {base}"})
     project.write({"sizes.py": f"SIZE = {head}"})
-    return project.run("test_card.py", "--device", "cuda")
+    return project.run("test_gpu.py", "--device", "cuda")
 
 
 def test_a_larger_kernel_is_found_though_the_suite_never_synchronises(project):
@@ -88,7 +88,7 @@ def test_a_failed_kernel_costs_one_row(project):
     assert rows["test_later"]["ratio"] is not None
 
 
-def test_the_peak_on_the_card_is_measured(torch):
+def test_the_peak_on_the_gpu_is_measured(torch):
     peaks = peak_memory(lambda: nullcontext(lambda: torch.empty(1 << 22, device="cuda")))[0].parts
     assert peaks["cuda"] == 16 << 20
 

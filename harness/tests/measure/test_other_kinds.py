@@ -146,10 +146,15 @@ def test_one_file_of_an_asv_suite_that_no_side_holds_is_run_afresh_where_it_asks
     files = {"__init__.py": "", "common.py": "CODE = 'import stock'", "stock_room.py": suite}
     for name, text in {**files, "../asv.conf.json": ASV_CONFIG}.items():
         (tmp_path / "speed" / name).write_text(textwrap.dedent(text))
-    project.commit({"stock.py": "import time\ntime.sleep(0.01)"})
-    project.write({"stock.py": "import time\ntime.sleep(0.1)\nHELD = b'x' * 60_000_000"})
-    report = project.run(tmp_path / "speed/stock_room.py")
-    assert set(verdicts(report).values()) == {"worsened"} and len(report["rows"]) == 2
+    project.commit({"stock.py": "import time\ntime.sleep(0.05)"})
+    project.write({"stock.py": "import time\ntime.sleep(0.2)\nHELD = b'x' * 60_000_000"})
+    # A finding would take many more pairs, and these figures need none.
+    report = project.run(tmp_path / "speed/stock_room.py", "--threshold", "2000")
+    assert len(report["rows"]) == 2
+    row = report["rows"]["stock_room.timeraw_import"]
+    assert 0.05 <= row["base"]["min"] < 0.2 <= row["head"]["min"]
+    (peak,) = report["rows"]["stock_room.peakmem_load"]["metrics"]
+    assert peak["head"] - peak["base"] == pytest.approx(60e6, rel=0.2)
 
 
 def test_a_pyperf_script_runs_where_neither_pyperf_nor_pytest_is_installed(project, tmp_path):

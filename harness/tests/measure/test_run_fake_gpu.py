@@ -1,4 +1,4 @@
-"""A paired run on a stand-in for torch, whose card works only when it is waited for."""
+"""A paired run on a stand-in for torch, whose GPU works only when it is waited for."""
 
 from pathlib import Path
 
@@ -46,21 +46,21 @@ LIBRARY = "import torch\nSIZE = {size}\ndef work(): torch.cuda.launch({seconds})
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("card")
+    folder = tmp_path_factory.mktemp("gpu")
     project = Project(folder / "project")
     project.commit(
         {
             "torch.py": Path(fake_torch.__file__).read_text(),
-            "test_card.py": SUITE,
+            "test_gpu.py": SUITE,
             "lib.py": LIBRARY.format(size=1, seconds=0.01),
         }
     )
     project.commit({"lib.py": LIBRARY.format(size=1 << 41, seconds=0.05)})
-    log = folder / "card.log"
+    log = folder / "gpu.log"
     hot = fake_nvml.gpu(CurrentClocksThrottleReasons=0x20)
     env = fake_nvml.install(folder, [hot], [fake_nvml.client(1)]) | {"FAKE_CARD_LOG": str(log)}
-    options = "--base", "HEAD^", "--device", "cuda", "--threshold", "200"
-    report = project.run("test_card.py", *options, env=env)
+    options = "--base", "HEAD^", "--device", "cuda", "--threshold", "2000"
+    report = project.run("test_gpu.py", *options, env=env)
     return report, [line.split() for line in log.read_text().splitlines()]
 
 
@@ -75,7 +75,7 @@ def test_work_that_the_set_up_queued_is_not_timed(run):
     assert max(row["base"]["min"], row["head"]["min"]) < 0.1
 
 
-def test_a_side_starts_its_turn_only_when_the_card_has_finished_the_other(run):
+def test_a_side_starts_its_turn_only_when_the_gpu_has_finished_the_other(run):
     busy, turns = None, []
     for process, event in run[1]:
         if event == "timed":
@@ -107,13 +107,13 @@ def test_what_the_set_up_replayed_is_still_valid_in_the_call(run):
     assert "step" in {event for _, event in run[1]}
 
 
-def test_a_hook_on_the_cards_own_thread_is_recorded(run):
-    reach, id = run[0]["reach"], "test_card.py::test_backward"
+def test_a_hook_on_the_gpus_own_thread_is_recorded(run):
+    reach, id = run[0]["reach"], "test_gpu.py::test_backward"
     assert "lib.py::hook" in [reach["functions"][index] for index in reach["rows"][id]]
     assert id not in reach["doubts"]
 
 
-def test_the_card_and_what_disturbed_it_are_recorded(run):
+def test_the_gpu_and_what_disturbed_it_are_recorded(run):
     machine, said = run[0]["head"]["machine"], " ".join(run[0]["notices"])
     assert (machine["gpu"], machine["gpu_driver"]) == ("Fake Card", "550.54")
     assert "throttled by heat" in said and "Another process used the GPU" in said

@@ -1,4 +1,4 @@
-"""Suites run as they are: every use of the fixture, and other plug-ins' options."""
+"""Suites run as they are: every use of the fixture and the marker, and other plug-ins' options."""
 
 import pytest
 
@@ -75,6 +75,93 @@ SUITE = """
     def test_skipped(benchmark):
         pytest.skip("no licence")
 """
+MARKED = """
+    import clock, pytest, work
+
+    @pytest.fixture
+    def stock():
+        clock.spend(500)
+
+    @pytest.mark.benchmark(group="carts", max_rounds=3)
+    def test_marked(stock):
+        work.total()
+
+    @pytest.mark.codspeed_benchmark
+    class TestCart:
+        @pytest.mark.parametrize("times", [2])
+        def test_method(self, times):
+            for _ in range(times):
+                work.tax()
+
+    @pytest.mark.benchmark
+    def test_with_fixture(benchmark):
+        work.total()
+        benchmark(work.tax)
+
+    @pytest.mark.benchmark(min_rounds=5)
+    def test_only_configured():
+        raise SystemExit
+
+    def test_ordinary():
+        raise SystemExit
+"""
+REAL_USES = """
+    import sys, time, uuid
+    import clock, pytest, work
+
+    def test_told(benchmark):
+        stats = benchmark._make_stats(1)
+        for _ in range(5):
+            stats.update(work.SECONDS)
+
+    def test_late(request):
+        request.getfixturevalue("benchmark")(work.total)
+
+    @pytest.mark.skipif("--benchmark-only" not in sys.argv, reason="slow")
+    def test_reads_its_statistics(benchmark, request):
+        assert request.config.getoption("benchmark_only")
+        benchmark.pedantic(work.tax, rounds=120)
+        assert len(benchmark.stats.stats.sorted_data) == benchmark.stats["rounds"] == 120
+
+    @pytest.mark.benchmark(timer=lambda ticks=iter(range(10**9)): next(ticks))
+    def test_own_timer(benchmark):
+        benchmark(work.total)
+
+    @pytest.mark.parametrize("customer", ["known", uuid.uuid4().hex])
+    def test_random(benchmark, customer):
+        benchmark(work.total)
+
+    def test_coroutine(benchmark):
+        async def checkout():
+            work.total()
+        benchmark(checkout)
+
+    def test_in_place(benchmark):
+        def arrange(prices):
+            work.total() if prices != sorted(prices) else clock.spend(0.1)
+            prices.sort()
+        benchmark(arrange, [3, 2, 1])
+"""
+REPORTING = """
+    import random, work
+
+    def test_figures(benchmark):
+        benchmark(work.tax)
+        benchmark.extra_info.update(work.FIGURES, ignored=random.random())
+        benchmark.extra_info["fps"] = f"{work.FIGURES['hit_rate'] * random.uniform(99, 101):.2f}"
+"""
+SECRET = """
+    import os, pytest, work
+    os.environ["SHOP_TOKEN"] = TOKEN = "known-only-" + "to-the-worker"
+
+    @pytest.mark.parametrize("token", [TOKEN])
+    def test_secret(benchmark, token):
+        benchmark.extra_info["sent"] = {"with": [token]}
+        benchmark(work.tax)
+
+    def test_refused(benchmark):
+        pytest.skip("x" * 295 + TOKEN)
+"""
 SOMETIMES = """
 calls = 0
 def sometimes():
@@ -82,22 +169,43 @@ def sometimes():
     calls += 1
     clock.spend({} if calls % 20 == 0 else 1)
 """
-SETTINGS = """
+SETTINGS = '''
     [tool.pytest.ini_options]
-    addopts = "--benchmark-skip --benchmark-disable -x --strict-markers --codspeed -n2 --cov=work"
+    addopts = """
+        -p no:benchmark --benchmark-skip --benchmark-disable
+        -x --strict-markers --codspeed -n2 --cov=work
+    """
     [tool.benchduet]
     env = { FLAVOUR = "mint" }
-"""
+    jobs = 1
+    metric = [
+        { name = "hit_rate", better = "higher" },
+        { name = "fps", better = "higher" },
+        { name = "queries", better = "lower" },
+        { name = "lost", better = "lower" },
+        { name = "misspelt", better = "lower" },
+        { name = "tokens", better = "lower", threshold = 50 },
+    ]
+'''
+
+
+def library(rare, seconds, figures, **costs):
+    more = f"SECONDS = {seconds}\nFIGURES = {figures}\n"
+    return {"work.py": work(tax=1, **costs) + SOMETIMES.format(rare) + more}
 
 
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("fixture") / "project")
-    base = work(prepare=1, once=50, tiny=0.01) + SOMETIMES.format(1)
-    project.commit(timed({"work.py": base, "benchmarks/test_all.py": SUITE}))
-    project.commit({"pyproject.toml": SETTINGS})
-    project.write({"work.py": work(prepare=90, once=150, tiny=0.03) + SOMETIMES.format(21)})
-    return project.run()
+    suites = {"all": SUITE, "marked": MARKED, "uses": REAL_USES, "own": REPORTING, "secret": SECRET}
+    files = {f"benchmarks/test_{name}.py": text for name, text in suites.items()}
+    figures = {"hit_rate": 0.9, "queries": 4, "tokens": 10, "lost": 1}
+    base = library(1, 0.01, figures, prepare=1, once=50, tiny=0.01, total=1)
+    project.commit(timed({**files, **base, "pyproject.toml": SETTINGS}))
+    figures = {"hit_rate": 0.45, "queries": 0, "tokens": 12}
+    project.write(library(21, 0.02, figures, prepare=90, once=150, tiny=0.03, total=3))
+    project.write({"benchmarks/test_helpers.py": "import no_such"})
+    return project.run(env={"PYTEST_XDIST_WORKER": "gw0"})
 
 
 def test_the_fixture_returns_the_result_and_keeps_its_statistics(report):
@@ -149,12 +257,66 @@ def test_a_cost_in_every_twentieth_call_is_a_regression(report):
 
 
 def test_tests_that_do_not_use_the_fixture_get_no_row(report):
-    assert not {"test_plain", "test_never_calls_it"} & set(report["rows"])
+    names = {"test_plain", "test_never_calls_it", "test_only_configured", "test_ordinary"}
+    assert not names & set(report["rows"])
 
 
 def test_a_skip_gives_its_reason(report):
     assert verdicts(report)["test_skipped"] == "skipped"
     assert "no licence" in notes(report, "test_skipped")
+
+
+def test_a_marked_test_is_timed_whole_and_without_its_fixtures(report):
+    row = report["rows"]["test_marked"]
+    assert (row["verdict"], row["ratio"], row["group"]) == ("worsened", pytest.approx(3), "carts")
+    assert row["evidence"]
+    assert report["rows"]["test_method[2]"]["head"]["mean"] == pytest.approx(0.002)
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "ratio"),
+    [
+        ("test_method[2]", "unchanged", 1),
+        ("test_with_fixture", "unchanged", 1),
+        ("test_told", "worsened", 2),
+        ("test_late", "worsened", 3),
+        ("test_reads_its_statistics", "unchanged", 1),
+        ("test_own_timer", "unchanged", 1),
+        ("test_random[known]", "worsened", 3),
+        ("test_random[#2]", "worsened", 3),
+        ("test_coroutine", "worsened", 3),
+        ("test_in_place", "worsened", 3),
+    ],
+)
+def test_other_uses_of_the_plug_in_are_measured(report, name, verdict, ratio):
+    row = report["rows"][name]
+    assert (row["verdict"], row["ratio"]) == (verdict, pytest.approx(ratio))
+
+
+def test_arguments_that_a_call_changes_are_put_back(report):
+    assert "put back" in notes(report, "test_in_place")
+
+
+def test_a_module_without_benchmarks_that_does_not_import_stops_nothing(report):
+    assert report["status"] == "warning" and "test_helpers.py" in " ".join(report["notices"])
+
+
+def test_numbers_in_extra_info_are_judged_by_their_settings(report):
+    row = report["rows"]["test_figures"]
+    assert {it["name"]: it["verdict"] for it in row["metrics"]} == {
+        "hit_rate": "worsened",
+        "fps": "worsened",
+        "queries": "improved",
+        "tokens": "unchanged",
+    }
+    assert row["verdict"] == "unchanged"
+    assert "`lost` was not judged: the head does not report it" in notes(report, "test_figures")
+    assert "No benchmark reports the metric `misspelt`" in " ".join(report["notices"])
+
+
+def test_a_secret_that_only_the_worker_knows_is_masked_before_anything_is_cut(report):
+    assert report["rows"]["test_secret[***]"]["extra_info"] == {"sent": {"with": ["***"]}}
+    assert "x***" in notes(report, "test_refused") and "known-only" not in str(report)
 
 
 def test_the_oldest_supported_pytest_and_pytest_benchmark_work(project):
@@ -164,15 +326,9 @@ def test_the_oldest_supported_pytest_and_pytest_benchmark_work(project):
     files["pyproject.toml"] = '[tool.benchduet]\ninstall = "pip install -r requirements.txt"'
     project.commit(timed({**files, "requirements.txt": "pytest==7.0.1\npytest-benchmark==4.0.0"}))
     project.write({"requirements.txt": "pytest-benchmark>=5"})
-    report = project.run()
+    report = project.run("--threshold", "100")
     assert [row["ratio"] for row in report["benchmarks"]] == pytest.approx([1.25, 1.25])
     assert report["base"]["packages"]["pytest-benchmark"] == "4.0.0"
-
-
-def test_a_project_that_unloads_pytest_benchmark_by_default_is_still_measured(project):
-    files = {"work.py": work(a=1), "benchmarks/test_a.py": benchmarks("a")}
-    project.commit(timed({**files, "pytest.ini": "[pytest]\naddopts = -p no:benchmark"}))
-    assert verdicts(project.run()) == {"test_a": "unchanged"}
 
 
 def test_a_pytest_benchmark_without_the_private_parts_is_refused(project):

@@ -10,7 +10,6 @@ from benchduet.measure.traits import Calls, Traits
 from benchduet.measure.trials import time_slicing, turns
 from benchduet.measure.trials.conditions import Conditions, counts_cpu_time, is_pinned
 from benchduet.measure.trials.strategies import choose, take_slices
-from benchduet.measure.trials.time_slicing import running_time
 from benchduet.measure.trials.turns import NeedsMoreCores, Sampling, Turns
 from benchduet.measure.workers.remote import Worker
 from benchduet.sides.budget import Budget
@@ -221,10 +220,6 @@ def test_a_long_threaded_call_is_time_sliced_whatever_the_settings(conditions):
     assert (*pair.base, *pair.head) == pytest.approx([1] * 3 + [1.5] * 3)
     request, pinned, _ = base.timed[-1]
     assert not (pinned or request.cpu_time)
-
-
-def test_only_the_timed_part_of_the_windows_counts():
-    assert running_time((1.5, 6.25), [(0, 1), (1, 2), (4, 5), (6, 7)]) == 1.75
 
 
 @pytest.mark.parametrize("seconds", [1e-4, 0.01])

@@ -6,6 +6,8 @@ import sysconfig
 import textwrap
 import zipfile
 
+import psutil
+
 # The worker reads `perf_counter` from its own module, where this conftest.py replaces it.
 FAKE_CLOCK = """
     import sys
@@ -47,6 +49,12 @@ def verdicts(report):
 
 def notes(report, name):
     return " ".join(report["rows"][name]["notes"])
+
+
+def running_in(folder):
+    """The processes that work in a folder, or in what was one."""
+    processes = psutil.process_iter(["cwd"])
+    return [it for it in processes if (it.info["cwd"] or "").startswith(str(folder))]
 
 
 def wheel(folder, version, cost):

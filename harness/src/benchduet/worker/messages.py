@@ -64,7 +64,6 @@ class TimeRounds:
     rounds: int
     cpu_time: bool = False
     """Leave out the time for which other programs pushed it aside."""
-    pinned: bool = False
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ class Kind:
     NAME: str
     IN_TESTS = True
     NEEDS: tuple[str, ...] = ()
-    """Distributions besides pytest. They are lent to an environment that lacks them."""
+    """Distributions besides pytest. They are supplied where an environment lacks them."""
     STAND_INS: ClassVar[dict[str, str]] = {}
     """Files by their path, for packages that such suites import and the worker does without."""
     LOOKS_FOR: str
