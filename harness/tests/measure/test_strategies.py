@@ -231,6 +231,13 @@ def test_work_between_calls_is_found_and_timed_in_blocks_with_the_other_side_sus
     assert all(other_suspended for _, _, other_suspended in head.timed[-len(pair.head) :])
 
 
+def test_a_benchmark_with_children_is_watched_for_half_a_second_however_steady(monkeypatch):
+    monkeypatch.setattr(turns, "children_of", lambda pid: {"child"})
+    monkeypatch.setattr(turns, "cpu_seconds", lambda children: 0)
+    _, traits = measure(FakeWorker(1e-4), FakeWorker(1e-4))
+    assert 0.5 < WORLD.now < 0.6 and traits.alone and not traits.background
+
+
 @pytest.mark.parametrize(("stated", "slices"), [(7, 7), (120, 60)])
 def test_fixed_rounds_are_exactly_those_stated(stated, slices):
     base, head = (FakeWorker(1e-6, reply=Ready(stated_rounds=stated)) for _ in range(2))

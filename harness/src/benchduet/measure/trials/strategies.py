@@ -17,7 +17,7 @@ from benchduet.worker.messages import CountClockReads, Observed, Slice, TimeRoun
 
 _LEAST_SLICES = 3  # The fewest among which one can be told for a stall.
 _MOST_FOR_LEAST_CALLS = 3.0  # The seconds that a pair may spend on `Sampling.calls`.
-_TO_WATCH_CHILDREN = 2.0  # The seconds in which the coarse clock of a child shows its habits.
+_WITH_CHILDREN = 2.0  # The seconds that it may sample calls to other processes, which vary more.
 
 # A call that spins until a time of day seems to take half as long while it runs half the time.
 _LEAST_OF_WHOLE_TURN = 0.7
@@ -140,7 +140,7 @@ class Alternating:
 
     def measure(self, turns: Turns, sampling: Sampling) -> Slices | None:
         if turns.has_children:
-            sampling = _at_least(_TO_WATCH_CHILDREN, sampling)
+            sampling = _at_least(_WITH_CHILDREN, sampling)
         slices = _slices_of_calibration(turns)
         with turns.placed():
             _sample(turns, slices, sampling, turns.take)
@@ -198,7 +198,8 @@ def _sample(turns: Turns, slices: Slices, sampling: Sampling, take: Callable[[in
             turns.observe(background=True)
             return
         # Looking costs about as much as a short turn, so it is done after every other.
-        if len(slices) >= least and len(slices) % 2 == 0 and slices.suffice(sampling.threshold):
+        may_stop = len(slices) >= least and len(slices) % 2 == 0 and turns.has_watched_children()
+        if may_stop and slices.suffice(sampling.threshold):
             return
 
 

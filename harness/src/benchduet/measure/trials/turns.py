@@ -56,7 +56,6 @@ class Sampling:
     threshold: float
     calls: int = PERIOD
     """At least, as long as that takes no more than a few seconds."""
-    may_share: bool | None = None
 
 
 @dataclass
@@ -174,6 +173,7 @@ class Turns:
         if is_threaded(reply):
             self._observe_calls(threaded=True)
         reply = replace(reply, cpu=reply.cpu + by_children)
+        # Only the CPU clock knows of every wait. Without it, go by how busy the side was.
         self._waited.append(not reply.computed if self._cpu_time else reply.cpu < reply.wall / 2)
         return reply
 
@@ -263,9 +263,15 @@ class Turns:
         left = min(self.budget.left(), *(worker.time_left() for worker in self.workers.values()))
         return left > 2 * self.calibration.turn_seconds + _TIME_TO_FINISH
 
+    def has_watched_children(self) -> bool:
+        """Whether their coarse clock has run long enough to show work out of turn."""
+        return not self.has_children or self.spent() > _BUSY_IN_CHILDREN / _BUSY_SHARE
+
     def works_out_of_turn(self) -> bool:
         """Whether a side's threads or children have been working while it was not its turn."""
-        for role, children in self._children.items() if self.conditions.both_sides else ():
+        if not self.conditions.both_sides:  # Then there is nobody to disturb.
+            return False
+        for role, children in self._children.items():
             least = _BUSY_IN_CHILDREN if children else _BUSY_BETWEEN_SLICES
             used = self._out_of_turn[role] + cpu_seconds(children)
             if used > max(_BUSY_SHARE * self.spent(), least):
