@@ -110,7 +110,7 @@ def test_an_asv_suite_is_found_and_keeps_its_meaning(project):
     settings = '[[tool.benchduet.metric]]\nname = "track_hits"\nbetter = "higher"\n'
     suite = {"speed/__init__.py": FAKED, "speed/carts.py": ASV, "speed/odd.py": "import no_such"}
     project.commit({**library(1, 10), **suite, "asv.conf.json": ASV_CONFIG})
-    project.write({**library(3, 30), "pyproject.toml": settings})
+    project.write({**library(5, 30), "pyproject.toml": settings})
     report = project.run()
     assert verdicts(report) == {
         "carts.Carts.time_total[1, 'retail']": "worsened",
@@ -128,7 +128,7 @@ def test_an_asv_suite_is_found_and_keeps_its_meaning(project):
         report["rows"][f"carts.{name}"]
         for name in ("Carts.time_total[2, 'retail']", "track_queries")
     )
-    assert timed["head"]["mean"] == pytest.approx(0.006) and timed["evidence"] and timed["memory"]
+    assert timed["head"]["mean"] == pytest.approx(0.01) and timed["evidence"] and timed["memory"]
     (metric,) = tracked["metrics"]
     assert (metric["base"], metric["head"], metric["unit"]) == (10, 30, "queries")
     assert tracked["base"] is tracked["head"] is tracked["ratio"] is None
@@ -161,7 +161,7 @@ def test_a_pyperf_script_runs_where_neither_pyperf_nor_pytest_is_installed(proje
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
     script = FAKED + textwrap.dedent(PYPERF)
     project.commit({**library(1, 10), "perf/bm_shop.py": script, "conftest.py": "import no_such"})
-    project.write(library(3, 20))
+    project.write(library(5, 50))
     report = project.run("--python", tmp_path / "bare/bin/python", env={"UV_OFFLINE": "1"})
     assert verdicts(report) == {
         "tens": "worsened",
@@ -170,7 +170,7 @@ def test_a_pyperf_script_runs_where_neither_pyperf_nor_pytest_is_installed(proje
         "size": "worsened",
     }
     means = [report["rows"][name]["head"]["mean"] for name in ("tens", "told")]
-    assert means == pytest.approx([0.0003, 0.02])
+    assert means == pytest.approx([0.0005, 0.05])
     assert report["rows"]["size"]["metrics"][0]["unit"] == "bytes"
     assert not list(tmp_path.glob("bare/lib/*/site-packages/*"))
 
@@ -178,7 +178,7 @@ def test_a_pyperf_script_runs_where_neither_pyperf_nor_pytest_is_installed(proje
 def test_commands_run_each_sides_own_scripts_after_their_preparation(project):
     settings = textwrap.dedent(COMMANDS)
     project.commit({"pyproject.toml": settings + GONE, "src/shop.py": SHOP.format(0)})
-    project.write({"pyproject.toml": settings, "src/shop.py": SHOP.format(0.2)})
+    project.write({"pyproject.toml": settings, "src/shop.py": SHOP.format(0.3)})
     report = project.run()
     assert verdicts(report) == {"pay up": "worsened", "broken": "failed", "gone": "removed"}
     assert "exits with 1: no till" in notes(report, "broken")

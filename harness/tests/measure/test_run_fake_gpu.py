@@ -58,7 +58,7 @@ def run(tmp_path_factory):
     project.commit({"lib.py": LIBRARY.format(size=1 << 41, seconds=0.05)})
     log = folder / "gpu.log"
     hot = fake_nvml.gpu(CurrentClocksThrottleReasons=0x20)
-    env = fake_nvml.install(folder, [hot], [fake_nvml.client(1)]) | {"FAKE_CARD_LOG": str(log)}
+    env = fake_nvml.install(folder, [hot], [fake_nvml.client(1)]) | {"FAKE_GPU_LOG": str(log)}
     options = "--base", "HEAD^", "--device", "cuda", "--threshold", "2000"
     report = project.run("test_gpu.py", *options, env=env)
     return report, [line.split() for line in log.read_text().splitlines()]
@@ -115,7 +115,7 @@ def test_a_hook_on_the_gpus_own_thread_is_recorded(run):
 
 def test_the_gpu_and_what_disturbed_it_are_recorded(run):
     machine, said = run[0]["head"]["machine"], " ".join(run[0]["notices"])
-    assert (machine["gpu"], machine["gpu_driver"]) == ("Fake Card", "550.54")
+    assert (machine["gpu"], machine["gpu_driver"]) == ("Fake GPU", "550.54")
     assert "throttled by heat" in said and "Another process used the GPU" in said
 
 

@@ -1,8 +1,8 @@
-"""A stand-in for torch, with a card that is as strict as a real one where benchduet can go wrong.
+"""A stand-in for torch, with a GPU that is as strict as a real one where benchduet can go wrong.
 
 Its work is finished only by waiting for it, a failed kernel spoils the process, a new step frees a
 graph's outputs, and a backward pass runs on a native thread. Every process writes what it does on
-the card to the file that FAKE_CARD_LOG names.
+the GPU to the file that FAKE_GPU_LOG names.
 """
 
 import ctypes
@@ -28,8 +28,8 @@ class Gpu:
 
     def note(self, event):
         self.events.append(event)
-        if "FAKE_CARD_LOG" in os.environ:
-            with Path(os.environ["FAKE_CARD_LOG"]).open("a") as log:
+        if "FAKE_GPU_LOG" in os.environ:
+            with Path(os.environ["FAKE_GPU_LOG"]).open("a") as log:
                 log.write(f"{os.getpid()} {event}\n")
 
     def _enter(self):
@@ -90,7 +90,7 @@ class Gpu:
 
     def get_device_name(self, index=None):
         self._enter()
-        return "Fake Card"
+        return "Fake GPU"
 
 
 class Output:

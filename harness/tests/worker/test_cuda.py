@@ -1,4 +1,4 @@
-"""The CUDA probes against a stand-in for torch. `test_gpu.py` tries them on a card."""
+"""The CUDA probes against a stand-in for torch. `test_gpu.py` tries them on a GPU."""
 
 import sys
 from contextlib import nullcontext
@@ -14,10 +14,10 @@ from benchduet.worker.profiling.operators import Tally
 
 
 @pytest.fixture
-def card(monkeypatch):
+def gpu(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", fake_torch)
     monkeypatch.setattr(fake_torch, "cuda", fake_torch.Gpu())
-    monkeypatch.delenv("FAKE_CARD_LOG", raising=False)
+    monkeypatch.delenv("FAKE_GPU_LOG", raising=False)
     return fake_torch.cuda
 
 
@@ -29,24 +29,24 @@ def test_without_torch_nothing_imports_it(monkeypatch):
     assert "torch" not in sys.modules
 
 
-def test_a_suite_that_does_not_use_cuda_does_not_start_it(card):
+def test_a_suite_that_does_not_use_cuda_does_not_start_it(gpu):
     cuda.synchronise()
     cuda.release()
-    assert card.events == []
+    assert gpu.events == []
 
 
-def test_only_the_cards_in_use_are_waited_for(card, monkeypatch):
-    card.launch()
-    monkeypatch.setattr(card, "device_count", lambda: 4)
+def test_only_the_gpus_in_use_are_waited_for(gpu, monkeypatch):
+    gpu.launch()
+    monkeypatch.setattr(gpu, "device_count", lambda: 4)
     native = SimpleNamespace(_cuda_hasPrimaryContext=lambda index: index in (1, 3))
     monkeypatch.setattr(fake_torch, "_C", native, raising=False)
     assert cuda.devices() == [1, 3]
 
 
 @pytest.mark.parametrize("public", [True, False], ids=["torch 2.2", "torch 2.1"])
-def test_a_step_is_marked_once_cuda_graphs_are_loaded(card, monkeypatch, public):
-    card.launch()
-    trees = object() if public else SimpleNamespace(mark_step_begin=card.mark_step)
+def test_a_step_is_marked_once_cuda_graphs_are_loaded(gpu, monkeypatch, public):
+    gpu.launch()
+    trees = object() if public else SimpleNamespace(mark_step_begin=gpu.mark_step)
     if not public:
         monkeypatch.setattr(fake_torch, "compiler", object())
     monkeypatch.setitem(sys.modules, "torch._dynamo", object())
@@ -55,25 +55,25 @@ def test_a_step_is_marked_once_cuda_graphs_are_loaded(card, monkeypatch, public)
     hook()
     monkeypatch.setitem(sys.modules, "torch._inductor.cudagraph_trees", trees)
     hook()
-    assert card.events == ["launch", "step"]
+    assert gpu.events == ["launch", "step"]
 
 
-def test_a_failed_kernel_comes_to_light_on_release_and_not_in_the_description(card):
-    card.launch(fails=True)
+def test_a_failed_kernel_comes_to_light_on_release_and_not_in_the_description(gpu):
+    gpu.launch(fails=True)
     with pytest.raises(RuntimeError, match="device-side assert"):
         cuda.release()
     assert cuda.describe() is None
 
 
-def test_the_peak_on_the_card_leaves_out_what_was_held_before(card):
-    card.allocate(900)
-    card.allocate(-400)
-    (peak,) = peak_memory(lambda: nullcontext(lambda: (card.allocate(70), card.allocate(-70))))
+def test_the_peak_on_the_gpu_leaves_out_what_was_held_before(gpu):
+    gpu.allocate(900)
+    gpu.allocate(-400)
+    (peak,) = peak_memory(lambda: nullcontext(lambda: (gpu.allocate(70), gpu.allocate(-70))))
     peaks = peak.parts
     assert peaks["cuda"] == 70
 
 
-def test_running_out_of_memory_is_recognised_behind_another_error(card):
+def test_running_out_of_memory_is_recognised_behind_another_error(gpu):
     wrapped = RuntimeError("backend='inductor' raised")
     wrapped.__cause__ = RuntimeError("CUDA error: out of memory")
     assert cuda.is_out_of_memory(wrapped)
@@ -82,10 +82,10 @@ def test_running_out_of_memory_is_recognised_behind_another_error(card):
     assert not cuda.is_out_of_memory(MemoryError("out of memory"))
 
 
-def test_a_gpu_is_described_once_it_is_in_use(card):
+def test_a_gpu_is_described_once_it_is_in_use(gpu):
     assert cuda.describe() is None
-    card.launch()
-    assert cuda.describe() == Gpu("Fake Card")
+    gpu.launch()
+    assert cuda.describe() == Gpu("Fake GPU")
 
 
 def event(name, start, length=1, request=0, device="CPU"):

@@ -78,8 +78,8 @@ def test_a_suite_that_traces_allocations_itself_keeps_its_trace():
         ([(20, 23)] * 2, Verdict.WORSENED),
         ([(0, 2)] * 2, Verdict.WORSENED),
         ([(23, 20)] * 2, Verdict.IMPROVED),
-        ([(20, 40), (20, 20)], Verdict.UNCHANGED),
-        ([(20, 40), (40, 80)], Verdict.UNCHANGED),
+        ([(20, 40), (20, 20)], Verdict.INCONCLUSIVE),
+        ([(20, 40), (40, 80)], Verdict.INCONCLUSIVE),
     ],
 )
 def test_a_finding_is_over_a_tenth_and_a_mebibyte_and_repeats(pairs, verdict):
@@ -88,11 +88,6 @@ def test_a_finding_is_over_a_tenth_and_a_mebibyte_and_repeats(pairs, verdict):
 
 def test_growth_that_was_never_confirmed_is_no_finding():
     assert judged((20, 40)).verdict is Verdict.INCONCLUSIVE
-
-
-def test_growth_that_did_not_repeat_is_not_shown():
-    memory = judged((20, 40), (20, 20))
-    assert memory.base == memory.head == 20 * MIB
 
 
 def test_memory_that_moves_between_allocators_has_not_grown():

@@ -171,15 +171,6 @@ class GpuWatch:
 
 
 @contextmanager
-def watching_gpu(env: Mapping[str, str], notices: list[str]) -> Iterator[None]:
-    with GpuWatch(env) as watch:
-        try:
-            yield
-        finally:
-            notices += [it.text for it in watch.notices()]
-
-
-@contextmanager
 def _nvml() -> Iterator[None]:
     pynvml.nvmlInit()
     try:

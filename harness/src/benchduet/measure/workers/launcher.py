@@ -16,7 +16,7 @@ from benchduet.measure.workers.fork_server import ForkServer
 from benchduet.measure.workers.remote import PACKAGE, Worker, afresh
 from benchduet.sides.prepare import Preparation, ReadySide
 from benchduet.sides.processes import MARKER, kill_marked
-from benchduet.worker.messages import Gpu, Item, Launch
+from benchduet.worker.messages import Item, Launch
 from benchduet.worker.redirecting import FOLLOW, SIDE
 
 # A short --timeout is meant for the benchmarks, not for importing torch.
@@ -42,11 +42,7 @@ class Launcher:
         self.sides = sides
         self._folder = preparation.folder
         self.timeout = parse_duration(self.settings.timeout, "--timeout")
-        self.discoveries = found = Discoveries(sides)
-        # Old names, until their callers have switched.
-        self.imported, self.import_reach = found.imported, found.import_traces
-        self.own_files, self.absent = found.own_files, found.absent
-        self.deadly, self.varying = found.deadly, found.varying
+        self.discoveries = Discoveries(sides)
         self._code = self._folder / "code"
         source, skip = Path(benchduet.worker.__file__).parent, shutil.ignore_patterns("__pycache__")
         shutil.copytree(source, self._code / PACKAGE, ignore=skip)
@@ -56,14 +52,6 @@ class Launcher:
             for role in sides:  # Each has its own copy, since a benchmark may write beside itself.
                 self.suite.copy_outside(self._top(role))
         self.fork_server = self._new_fork_server()
-
-    @property
-    def gpu(self) -> Gpu:
-        return self.discoveries.gpu
-
-    @property
-    def parent(self) -> ForkServer:
-        return self.fork_server
 
     def close(self) -> None:
         self.fork_server.stop()
