@@ -27,6 +27,7 @@ from benchduet.render.comment.combined import render_combined
 from benchduet.render.comment.markdown import MATH_BUDGET, Addresses, render_markdown
 from benchduet.render.console.spreadsheet import render_csv
 from benchduet.render.console.terminal import render_terminal
+from benchduet.render.pages.page import render_html
 from benchduet.render.view import View
 from markup import math_cost, parse
 from reports import BASE, HEAD, MIB, REPOSITORY, cause, eventful, report, row, timing
@@ -222,12 +223,19 @@ def test_a_finding_in_memory_links_to_the_card_and_the_chart_of_memory():
 
 
 def test_a_likely_change_is_the_reason_for_an_inconclusive_status_and_precedes_gains():
-    noisy = [row(f"n{i}", "inconclusive", 1.02, notes=("Too noisy.",)) for i in range(2)]
-    made = report(row("u", "improved", 0.8), row("t", "inconclusive", 7, likely=True), *noisy)
+    likely = row("t", "inconclusive", 7, likely=True, notes=("Cut short.",))
+    made = report(row("u", "improved", 0.8), likely, *(row(f"n{i}") for i in range(19)))
     for text in (render_markdown(made).partition(FOLD)[0], render_terminal(made)):
         top = text[text.index("Inconclusive") :]
         assert "a large change is likely in 1 benchmark" in top and "No verdict" not in top
         assert top.index("Likely 7.0× slower") < top.index("20% faster")
+
+
+def test_rows_that_one_pair_cleared_are_counted_and_need_no_interval():
+    made = report(row("t", interval=None, untouched=True), row("u"))
+    assert table_of(made)[1][3:] == ["unchanged 0.4% slower", ""]
+    for render in (render_markdown, render_terminal, render_html):
+        assert "One pair cleared 1 benchmark" in " ".join(render(made).split())
 
 
 def combined(*reports, limit=65_000):

@@ -49,12 +49,19 @@ class Footer:
     packages: tuple[tuple[str, str, str], ...]
     """The name and both versions of each package that differs."""
     command: str
+    untouched: int
+    """The rows that one pair cleared, since they run nothing that the diff touches."""
     sides: Sentence
     """What was compared with what."""
 
     def circumstances(self, most_packages: int | None = None) -> Sentence:
-        """The sentences on the machine, the duration and the packages."""
+        """The sentences on how it was measured, on what, and for how long."""
         said = []
+        if self.untouched:
+            rows = counted(self.untouched, "benchmark")
+            said.append(
+                sentence(f"One pair cleared {rows} that ran nothing that the diff touches.")
+            )
         if self.duration or self.machine:
             start = f"Took {self.duration}" if self.duration else "Measured"
             said.append(sentence(start, self.machine and " on ", self.machine, "."))
@@ -92,6 +99,7 @@ def footer_of(report: Report, findings: Sequence[Finding]) -> Footer:
             if before[name] != after[name]
         ),
         command=repeat_command(report, first) if first else "",
+        untouched=sum(row.untouched for row in report.benchmarks),
         sides=_sides(report, base, head),
     )
 

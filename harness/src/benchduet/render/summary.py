@@ -109,11 +109,10 @@ def _notices(report: Report) -> tuple[str, ...]:
     notices = list(dict.fromkeys(notice for notice in report.notices if notice.strip()))
     if report.interrupted:
         notices.insert(0, "The run was interrupted, so this report is partial.")
-    # An inconclusive status always gets its reason. A likely change is one, and has a statement.
-    explained = notices or any(row.likely for row in report.benchmarks)
-    if report.status is Status.INCONCLUSIVE and not explained:
+    if report.status is Status.INCONCLUSIVE and not notices:
         unsure = [row for row in report.benchmarks if row.verdict is Verdict.INCONCLUSIVE]
-        reasons = Counter(row.notes[0] for row in unsure if row.notes)
+        # A likely change is a finding, and gives its reason there.
+        reasons = Counter(row.notes[0] for row in unsure if row.notes and not row.likely)
         for reason, number in reasons.most_common(1):
             notices.append(f"No verdict for {counted(number, 'benchmark')}: {reason}")
     return tuple(notices)
