@@ -5,7 +5,6 @@ AS_ON_WINDOWS = """
 import sys
 import pytest
 sys.modules.update(dict.fromkeys(["fcntl", "resource", "pwd", "termios"]))
-sys.platform = "win32"
 from benchduet.worker.kinds import KINDS
 print(*(kind.NAME for kind in KINDS))
 """

@@ -11,6 +11,7 @@ import gc
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from itertools import repeat
 from time import thread_time
@@ -19,7 +20,7 @@ from typing import Any
 from .. import cuda
 from ..workload import Workload
 
-if sys.platform == "linux":  # No other system counts the waits of a single thread.
+with suppress(ImportError):  # Windows lacks it, and `benchduet init` imports this module there.
     import resource
 
 # freezegun replaces the real function in every module that holds it, but does not see this.
@@ -34,6 +35,7 @@ def _cpu_clock_is_exact() -> bool:
     return 0 < min(steps) < _COARSEST_STEP
 
 
+# Only Linux counts the waits of a single thread.
 HAS_CPU_TIME = sys.platform == "linux" and _cpu_clock_is_exact()
 
 
