@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from benchduet.config import Settings
 from benchduet.errors import BenchduetError
 from benchduet.git import Repository
 from benchduet.sides import copying
@@ -13,10 +14,15 @@ from benchduet.sides.copying import Copier, checked_out, scan
 from projects import Project
 
 
+def copier_of(project, **settings):
+    root = project.root
+    return Copier(root=root, home=root, settings=Settings(**settings), scratch=root.parent)
+
+
 def side_of(project, commit=None, **settings):
     tree, repository = project.root.with_name("side"), Repository(project.root)
     tree.mkdir()
-    copier = Copier(root=project.root, scratch=tree, **settings)
+    copier = copier_of(project, **settings)
     checked_out(repository, commit, tree)
     copier.keep_links_inside(tree)
     for names in repository.not_tracked():
@@ -70,7 +76,7 @@ def test_too_much_data_is_refused_by_name_until_a_setting_covers_it(project, mon
     os.truncate(project.root / "sets/big/a", 64 << 20)
 
     def survey(**settings):
-        copier = Copier(root=project.root, scratch=project.root, **settings)
+        copier = copier_of(project, **settings)
         return copier, copier.survey(["small/", "sets/"])
 
     with pytest.raises(BenchduetError, match=r'share = \["sets"\]'):
@@ -97,6 +103,6 @@ def test_code_programs_caches_and_a_packages_files_count_as_generated(project):
     made = ["pkg/table.json", "a_pb2.py", "bin/tool", ".cache/a", "o/CMakeCache.txt", "o/table"]
     project.write(dict.fromkeys([*made, "samples/a.csv", "access.log"], "1"))
     (project.root / "bin/tool").chmod(0o755)
-    entries = Copier(root=project.root, scratch=project.root).survey(scan(project.root))
+    entries = copier_of(project).survey(scan(project.root))
     files = [entry for entry in entries if entry.size]
     assert generated_among(files, ["pkg/__init__.py"]) == set(made)

@@ -170,3 +170,35 @@ def test_on_a_pull_request_a_change_cannot_accept_its_own_regression(project):
     refused = project.benchduet(*gate, env=event)
     assert refused.returncode == 1 and "changes the settings" in refused.stdout
     assert project.benchduet(*gate, "--settings-from", "head", env=event).returncode == 0
+
+
+def test_each_side_writes_to_its_own_copy_of_a_suite_outside_the_repository(project, tmp_path):
+    suite = """
+        import pathlib, clock, work
+
+        def test_a(benchmark):
+            beside, above = pathlib.Path(__file__).with_name("cost"), pathlib.Path("../cost")
+            for file in (beside, above):
+                if not (file.exists() and file.read_text()):
+                    file.write_text(str(work.COST))
+            benchmark(clock.spend, int(beside.read_text()) * int(above.read_text()))
+    """
+    files = timed({"work.py": "COST = 1"})
+    outside = {"../suite/conftest.py": files.pop("benchmarks/conftest.py"), "../cost": ""}
+    project.commit({**files, **outside, "../suite/test_a.py": suite})
+    (tmp_path / "suite/cost").symlink_to(tmp_path / "cost")
+    project.write({"work.py": "COST = 3"})
+    assert ratio(project.run(tmp_path / "suite")) == pytest.approx(9)
+    assert (tmp_path / "cost").read_text() == ""
+
+
+def test_a_module_that_the_base_cannot_import_is_not_ok(project):
+    suite = {
+        "benchmarks/test_a.py": benchmarks("a"),
+        "benchmarks/test_b.py": benchmarks("b", module="more"),
+    }
+    project.commit(timed({"work.py": work(a=1), "more.py": "import absent", **suite}))
+    project.write({"more.py": work(b=1)})
+    report = project.run()
+    assert verdicts(report) == {"test_a": "unchanged", "test_b": "new"}
+    assert report["status"] == "inconclusive" and "test_b.py" in report["notices"][0]

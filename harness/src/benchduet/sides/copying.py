@@ -14,6 +14,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, NamedTuple
 
+from benchduet.config import Settings
 from benchduet.errors import BenchduetError, SideError
 from benchduet.git import GitError, Repository
 from benchduet.sides.budget import Budget, OutOfBudget
@@ -40,11 +41,6 @@ class Entry(NamedTuple):
     kind: int
     """`S_IFREG`, `S_IFDIR` or `S_IFLNK`."""
     size: int = 0
-
-
-def covers(patterns: Sequence[str], name: str) -> bool:
-    """Whether one matches this path, or a folder that holds it."""
-    return any(fnmatchcase(name, it) or fnmatchcase(name, f"{it}/*") for it in patterns)
 
 
 def _clone(source: BinaryIO, copy: BinaryIO) -> bool:
@@ -100,19 +96,24 @@ def checked_out(repository: Repository, commit: str | None, tree: Path) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class Copier:
-    """Copies what git does not track. The patterns are the settings', relative to `root`."""
+    """Copies what git does not track, from below `root`."""
 
     root: Path
+    home: Path
+    """The folder of the settings, whose paths are relative to it."""
+    settings: Settings
     scratch: Path
     """A folder on the sides' file system."""
-    data: Sequence[str] = ()
-    share: Sequence[str] = ()
-    leave_out: Sequence[str] = ()
     ours: Sequence[Path] = ()
     """benchduet's own folders, which may lie in the checkout."""
     progress: Progress = field(default_factory=Progress)
     budget: Budget = field(default_factory=lambda: Budget(None))
     unreadable: set[str] = field(default_factory=set)
+
+    def covers(self, setting: Sequence[str], name: str) -> bool:
+        """Whether one of its patterns matches this path, or a folder that holds it."""
+        patterns = (os.path.relpath(self.home / it, self.root) for it in setting)
+        return any(fnmatchcase(name, it) or fnmatchcase(name, f"{it}/*") for it in patterns)
 
     def survey(self, names: Iterable[str], links: Path | None = None) -> list[Entry]:
         """All that is at these paths, or an error as soon as that is too much.
@@ -130,13 +131,30 @@ class Copier:
                 entries = self._walk(name, self.root / name, places)
             for entry in (it for it in entries if it.name not in found):
                 found[entry.name] = entry
-                if not covers(self.data, entry.name):
+                if not self.covers(self.settings.data, entry.name):
                     size += entry.size
                     count += 1
                 clones = clones or (size > MOST_BYTES and self._can_clone(entry.source))
                 if count > MOST_FILES or (size > MOST_BYTES and not clones):
-                    raise _too_large(found.values(), by_count=count > MOST_FILES)
+                    raise self._too_large(found.values(), by_count=count > MOST_FILES)
         return list(found.values())
+
+    def _too_large(self, entries: Iterable[Entry], by_count: bool) -> BenchduetError:
+        """It names the largest of the topmost paths."""
+        tops: Counter[str] = Counter()
+        top = None
+        for entry in entries:
+            if not entry.name.startswith(f"{top}/"):
+                top = entry.name
+            tops[str(top)] += 1 if by_count else entry.size
+        largest = os.path.relpath(self.root / tops.most_common(1)[0][0], self.home)
+        limit = f"{MOST_FILES:,} files" if by_count else f"{MOST_BYTES >> 30} GiB"
+        return BenchduetError(
+            f"Each side gets a copy of the files that git does not track, and with `{largest}` "
+            f"those are over {limit}. Under [tool.benchduet], name it in `leave-out` if no "
+            "benchmark needs it, in `share` if none writes to it, or in `data` to have it copied "
+            f'all the same, as in `share = ["{largest}"]`.'
+        )
 
     def _is_tools(self, folder: Path) -> bool:
         """Whether it is a virtual environment, a tool's cache or benchduet's."""
@@ -147,9 +165,9 @@ class Copier:
         """Sockets, pipes and devices are passed over: they hold nothing to copy."""
         try:
             status = path.lstat()
-            if covers(self.leave_out, name) or path.name == ".git":
+            if self.covers(self.settings.leave_out, name) or path.name == ".git":
                 return
-            if covers(self.share, name):
+            if self.covers(self.settings.share, name):
                 yield Entry(name, str(path), stat.S_IFLNK)
             elif stat.S_ISLNK(status.st_mode):
                 yield from self._follow(name, path, path.readlink(), places)
@@ -159,7 +177,9 @@ class Copier:
                 yield Entry(name, str(path), stat.S_IFREG, status.st_size)
             elif path == self.root:
                 yield from self._follow(name, path, path, places)
-            elif path.is_dir() and (covers(self.data, name) or not self._is_tools(path)):
+            elif path.is_dir() and (
+                self.covers(self.settings.data, name) or not self._is_tools(path)
+            ):
                 yield Entry(name, str(path), stat.S_IFDIR)
                 for inner in sorted(path.iterdir()):
                     yield from self._walk(f"{name}/{inner.name}", inner, places)
@@ -236,21 +256,3 @@ def scan(folder: Path) -> dict[str, os.stat_result]:
                 if entry.is_dir(follow_symlinks=False):
                     waiting.append(f"{above}{entry.name}/")
     return found
-
-
-def _too_large(entries: Iterable[Entry], by_count: bool) -> BenchduetError:
-    """It names the largest of the topmost paths."""
-    tops: Counter[str] = Counter()
-    top = None
-    for entry in entries:
-        if not entry.name.startswith(f"{top}/"):
-            top = entry.name
-        tops[str(top)] += 1 if by_count else entry.size
-    largest = tops.most_common(1)[0][0]
-    limit = f"{MOST_FILES:,} files" if by_count else f"{MOST_BYTES >> 30} GiB"
-    return BenchduetError(
-        f"Each side gets a copy of the files that git does not track, and with `{largest}` those "
-        f"are over {limit}. Under [tool.benchduet], name it in `leave-out` if no benchmark needs "
-        "it, in `share` if none writes to it, or in `data` to have it copied all the same, as in "
-        f'`share = ["{largest}"]`. Paths there are relative to pyproject.toml.'
-    )

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,15 +18,20 @@ from benchduet.sides.building import builds, generated
 from benchduet.sides.building.generated import is_extension, native_sources
 from benchduet.sides.cache import Cache
 from benchduet.sides.contents import SuiteContents, contents_of, files_below
-from benchduet.sides.copying import Copier, Entry, checked_out, covers
+from benchduet.sides.copying import Copier, Entry, checked_out
 from benchduet.sides.environments.declared import Declared
 from benchduet.sides.environments.dependencies import dependency_files
 from benchduet.sides.environments.dependency_diff import declared_by, own_dependencies
 from benchduet.sides.environments.installing import with_pip_side
 from benchduet.sides.environments.interpreters import Interpreter, inspect_python
-from benchduet.sides.environments.programs import write_programs
 from benchduet.sides.environments.runner_deps import supply_runner_deps
-from benchduet.sides.packages import Layout, give_way, installed_copies, own_versions
+from benchduet.sides.packages import (
+    Layout,
+    give_way,
+    installed_copies,
+    own_versions,
+    write_programs,
+)
 from benchduet.sides.progress import Progress
 from benchduet.sides.spec import SideSpec, changed_between
 from benchduet.sides.suites import Scope, Suite
@@ -102,15 +107,11 @@ class Preparation:
 
     @cached_property
     def _copier(self) -> Copier:
-        def from_root(patterns: Sequence[str]) -> list[str]:
-            return [os.path.normpath(self.suite.project / it) for it in patterns]
-
         return Copier(
             root=self.suite.root,
+            home=self.suite.root / self.suite.project,
+            settings=self.settings,
             scratch=self.folder,
-            data=from_root(self.settings.data),
-            share=from_root(self.settings.share),
-            leave_out=from_root(self.settings.leave_out),
             ours=(self.cache.root, self.folder),
             progress=self.progress,
             budget=self.budget,
@@ -126,7 +127,7 @@ class Preparation:
     def _generated(self) -> set[str]:
         tracked = self.repository.tracked() if self.repository else []
         found = generated.generated_among(self._ignored, tracked)
-        return {name for name in found if not covers(self._copier.data, name)}
+        return {name for name in found if not self._copier.covers(self.settings.data, name)}
 
     def _copy(self, specs: Mapping[str, SideSpec]) -> PreparedSides:
         """What git holds, and for the working tree also what it could be given."""
@@ -269,7 +270,8 @@ class Preparation:
 
         def wanted(entry: Entry) -> bool:
             if before_build:
-                return not (entry.name in self._generated or covers(self._copier.share, entry.name))
+                is_shared = self._copier.covers(self.settings.share, entry.name)
+                return not (is_shared or entry.name in self._generated)
             return not (side.compiled and is_extension(entry.name))
 
         kept = generated.untouched(side.tree, side.borrowed)
@@ -280,7 +282,9 @@ class Preparation:
     def _add_ignored(self, sides: dict[str, ReadySide]) -> PreparedSides:
         def add(side: ReadySide) -> ReadySide:
             side = self._borrow(side, before_build=False)
-            names = (name for name in side.borrowed if not covers(self._copier.data, name))
+            names = (
+                name for name in side.borrowed if not self._copier.covers(self.settings.data, name)
+            )
             return replace(side, borrowed=tuple(names), generated=frozenset(self._generated))
 
         return PreparedSides({role: add(side) for role, side in sides.items()})

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from benchduet.config import Settings, find_settings
@@ -48,6 +48,7 @@ class Suite:
     """The suite's folder where the sides do not hold it, as with the shipped suites."""
     named: tuple[str, ...] = ()
     """As a command given in the project's folder would name it."""
+    settings: Settings = field(default_factory=Settings, compare=False, repr=False)
 
     @property
     def settings_file(self) -> str:
@@ -88,7 +89,13 @@ class Suite:
             names.update(str(it.relative_to(self.outside)) for it in beside)
         if "." in names:
             names = {it.name for it in self.outside.iterdir()}
-        copier = Copier(root=self.outside, scratch=target, ours=[target.parent])
+        copier = Copier(
+            root=self.outside,
+            home=self.root / self.project,
+            settings=self.settings,
+            scratch=target,
+            ours=[target.parent],
+        )
         copier.copy(copier.survey(sorted(names)), target)
 
 
@@ -99,7 +106,8 @@ def find_suite(
     root = repository.root.resolve() if repository else directory
     nearest = find_settings(directory)
     home = nearest.parent if nearest and nearest.is_relative_to(root) else root
-    suite = Suite(root=root, project=PurePosixPath(home.relative_to(root)), targets=())
+    project = PurePosixPath(home.relative_to(root))
+    suite = Suite(root=root, project=project, targets=(), settings=settings)
     names, start = (scope.suites, directory) if scope.suites else (settings.suite, home)
     usual = {(home / name).resolve() for name in settings.suite or [_USUAL_FOLDER]}
     asked = [n for n in names if (start / n.partition("::")[0]).resolve() == home / _SETTINGS]

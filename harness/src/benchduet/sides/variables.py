@@ -68,7 +68,7 @@ def search_path(env: Mapping[str, str], checkout: Path, tree: Path) -> str:
 
 
 def for_builds(settings: Settings, device: str) -> dict[str, str]:
-    """CUDA sources take minutes to compile, fail to without a card, and never run on the CPU."""
+    """CUDA sources take minutes to compile, fail to without a GPU, and never run on the CPU."""
     hides = device == "cpu" and "CUDA_HOME" not in settings.env
     return {"CUDA_HOME": "/nonexistent", **_NO_GPU} if hides else {}
 
