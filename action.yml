@@ -22,6 +22,9 @@ inputs:
     description: The comment's title. Each title has one comment.
   shard:
     description: "`I/N`, to measure one share. A later job with `mode: comment` merges the shares."
+  label:
+    description: The label by which a maintainer lets a self-hosted runner measure a fork's commit.
+    default: benchmark
   affected:
     description: Measure only what the change can reach, by the recorded history.
     default: "false"
@@ -120,7 +123,9 @@ runs:
       run: |
         venv="$RUNNER_TEMP/benchduet-venv"
         bash "$GITHUB_ACTION_PATH/harness/install.sh" "$venv" "$GIVEN_PYTHON"
-        echo "python=$venv/bin/python" >> "$GITHUB_OUTPUT"
+        python="$venv/bin/python"
+        [ ! -d "$venv/Scripts" ] || python="$venv/Scripts/python"
+        echo "python=$python" >> "$GITHUB_OUTPUT"
         echo "job=$(mktemp -d "$RUNNER_TEMP/benchduet-job-XXXXXX")" >> "$GITHUB_OUTPUT"
 
     # -I keeps the checkout and PYTHONPATH from standing in for benchduet's own modules.

@@ -12,11 +12,13 @@ for python in python3 python "${2:-}" python3.{14,13,12,11,10} \
     "${RUNNER_TOOL_CACHE:-.}"/Python/3.1*/*/bin/python; do
     "$python" -I -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null || continue
     "$python" -I -m venv --clear --without-pip "$venv" || continue
-    # Borrowing a pip takes seconds less than installing one.
-    pip=("$python" -I -m pip --python "$venv/bin/python")
+    bin=$venv/bin
+    [ ! -d "$venv/Scripts" ] || bin=$venv/Scripts # As on Windows.
+    # Using that Python's own pip takes seconds less than installing one.
+    pip=("$python" -I -m pip --python "$bin/python")
     if ! "${pip[@]}" --version >/dev/null 2>&1; then
-        "$venv/bin/python" -I -m ensurepip >/dev/null 2>&1 || continue
-        pip=("$venv/bin/python" -I -m pip)
+        "$bin/python" -I -m ensurepip >/dev/null 2>&1 || continue
+        pip=("$bin/python" -I -m pip)
     fi
     found=yes
     break
@@ -31,9 +33,12 @@ pip+=(install --quiet --no-compile --disable-pip-version-check --require-hashes 
 sed -n '/^uv==/,/[^\\]$/p' "$lock" >"$venv/uv.txt"
 "${pip[@]}" "$venv/uv.txt"
 # --directory keeps the project's own uv settings out. uv reads none of pip's, such as a mirror.
-"$venv/bin/uv" --directory "$venv" pip install --quiet --python "$venv/bin/python" \
+"$bin/uv" --directory "$venv" pip install --quiet --python "$bin/python" \
     --require-hashes --requirement "$lock" || "${pip[@]}" "$lock"
 
-packages=$("$venv/bin/python" -I -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
-echo "$source/harness/src" >"$packages/benchduet.pth"
+# Python writes the path, since on Windows it cannot read the form that bash gives it.
+"$bin/python" -I -c '
+import pathlib, sys, sysconfig
+file = pathlib.Path(sysconfig.get_path("purelib"), "benchduet.pth")
+file.write_text(str(pathlib.Path(sys.argv[1]).resolve()))' "$source/harness/src"
 echo "$source" >"$venv/made-from"

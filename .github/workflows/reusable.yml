@@ -1,5 +1,6 @@
 # For other repositories to call. The event decides what it does: see docs/github.md.
-# No job names its permissions, since GitHub refuses a call that lacks those of a skipped job too.
+# No job asks for more than `contents: read`: GitHub refuses a call that lacks the permissions of a
+# skipped job too. A job that names none has the caller's.
 name: benchduet
 
 on:
@@ -64,6 +65,9 @@ jobs:
     permissions: {}
     outputs:
       jobs: ${{ steps.list.outputs.jobs }}
+      records: >-
+        ${{ github.event_name == 'schedule' || (!github.event.pull_request && !github.event.issue
+        && github.ref == format('refs/heads/{0}', github.event.repository.default_branch)) }}
     steps:
       - id: list
         shell: python
@@ -97,23 +101,26 @@ jobs:
           with open(os.environ["GITHUB_OUTPUT"], "a") as output:
               print("jobs=" + json.dumps([] if event == "workflow_run" else jobs), file=output)
 
-  measure: # zizmor: ignore[excessive-permissions] They are the caller's.
+  # Code that is not on the default branch, such as Dependabot's, never runs in a job that may push.
+  measure:
     name: ${{ matrix.job.device }} ${{ matrix.job.shard }}
     needs: plan
-    if: github.event_name != 'workflow_run' && needs.plan.outputs.jobs != '[]'
-    strategy:
+    if: needs.plan.outputs.records != 'true' && needs.plan.outputs.jobs != '[]'
+    permissions:
+      contents: read
+    strategy: &strategy
       fail-fast: false
       matrix:
         job: ${{ fromJSON(needs.plan.outputs.jobs) }}
-    concurrency:
+    concurrency: &concurrency
       group: benchduet-${{ github.workflow }}-${{ inputs.working-directory }}-${{ inputs.suite }}-${{ matrix.job.device }}-${{ matrix.job.shard }}-${{ github.event.number || github.run_id }}
       cancel-in-progress: true
     runs-on: ${{ matrix.job.labels }}
-    container:
+    container: &container
       image: ${{ matrix.job.image }} # zizmor: ignore[unpinned-images] Empty for none.
       options: ${{ matrix.job.options }}
     timeout-minutes: ${{ inputs.timeout-minutes }}
-    steps:
+    steps: &steps
       - name: Install git, without which the checkout has no history
         if: matrix.job.image
         run: |
@@ -148,6 +155,7 @@ jobs:
           args: ${{ inputs.args }}
           device: ${{ matrix.job.device }}
           shard: ${{ matrix.job.shard }}
+          label: ${{ inputs.label }}
           affected: ${{ inputs.affected && github.event_name == 'pull_request' }}
           comment: never
           fail-on-regression: ${{ inputs.fail-on-regression }}
@@ -168,6 +176,17 @@ jobs:
           pages-branch: ${{ inputs.pages-branch }}
           pages-folder: ${{ inputs.pages-folder }}
           dashboard-url: ${{ inputs.dashboard-url }}
+
+  record: # zizmor: ignore[excessive-permissions] They are the caller's.
+    name: record ${{ matrix.job.device }}
+    needs: plan
+    if: needs.plan.outputs.records == 'true' && needs.plan.outputs.jobs != '[]'
+    strategy: *strategy
+    concurrency: *concurrency
+    runs-on: ${{ matrix.job.labels }}
+    container: *container
+    timeout-minutes: ${{ inputs.timeout-minutes }}
+    steps: *steps
 
   # Never check out or run a pull request's code here: on workflow_run, this token can write.
   comment: # zizmor: ignore[excessive-permissions] They are the caller's.

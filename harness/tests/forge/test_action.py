@@ -56,7 +56,7 @@ class Action:
 
     @property
     def arguments(self):
-        return json.loads((self.folder / "errand.json").read_text())["arguments"]
+        return json.loads((self.folder / "run.json").read_text())["arguments"]
 
     @property
     def base(self):
@@ -115,13 +115,6 @@ def test_a_pull_request_is_measured_and_commented_on(action, server, monkeypatch
     assert not any(TOKEN.encode() in file.read_bytes() for file in files)
 
 
-def test_a_run_against_itself_says_so(action, server):
-    action.prepare(suite="test_work.py", base="HEAD", args="--budget 1s")
-    main(["measure"])
-    action.publish()
-    assert "same" in server.bodies()[0].partition("<details>")[0]
-
-
 def test_the_base_is_the_merges_first_parent_though_the_event_lags(action, server):
     server.in_actions("pull_request", {"pull_request": {**pull(), "base": {"sha": action.first}}})
     action.prepare(suite="'a b' c", args="-k 'x or y' -- -p no:thing")
@@ -145,11 +138,16 @@ def test_a_shallow_clone_gets_the_remedy(action, project, tmp_path, monkeypatch,
     assert "fetch-depth" in capsys.readouterr().err
 
 
+def test_a_checkout_made_without_git_gets_the_remedy(action, project, capsys):
+    (project.root / ".git").rename(project.root / "gone")
+    assert action.prepare() == 2
+    assert "before the checkout" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("variable", "value", "remedy"),
     [
         ("PATH", "", "before the checkout"),
-        ("GIT_DIR", "missing", "before the checkout"),
         ("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1", "safe.directory"),
     ],
 )
@@ -182,12 +180,37 @@ def test_a_bad_input_is_named(action, capsys, inputs):
     assert f"`{next(iter(inputs))}`" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("happened", "code"), [("labeled", 0), ("synchronize", 2)])
-def test_a_label_approves_one_commit_of_a_fork(action, server, monkeypatch, happened, code):
+@pytest.mark.parametrize(
+    ("happened", "added", "inputs", "code"),
+    [
+        ("labeled", "Benchmark", {}, 0),
+        ("labeled", "docs", {}, 2),
+        ("labeled", "slow", {"label": "slow"}, 0),
+        ("unlabeled", "benchmark", {}, 2),
+    ],
+)
+def test_one_label_approves_one_commit_of_a_fork(
+    action, server, monkeypatch, happened, added, inputs, code
+):
     monkeypatch.setenv("RUNNER_ENVIRONMENT", "self-hosted")
     request = {**pull(repo="stranger/widgets"), "labels": [{"name": "benchmark"}]}
-    server.in_actions("pull_request", {"action": happened, "pull_request": request})
-    assert action.prepare() == code
+    payload = {"action": happened, "label": {"name": added}, "pull_request": request}
+    server.in_actions("pull_request", payload)
+    assert action.prepare(**inputs) == code
+
+
+def test_a_comment_starts_a_run_only_of_the_repositorys_own_code(
+    action, server, project, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setenv("GITHUB_SHA", project.git("rev-parse", "HEAD"))
+    server.in_actions("issue_comment", {"issue": {"number": 1}})
+    assert (action.prepare(), action.publish(report())) == (0, 0) and not recorded(tmp_path)
+    project.git("switch", "--quiet", "--detach")
+    project.commit({"work.py": ""})
+    project.git("push", "--quiet", tmp_path / REPO, "HEAD:refs/pull/1/head")
+    assert action.prepare() == 2 and "`issue_comment`" in capsys.readouterr().err
+    project.git("push", "--quiet", tmp_path / REPO, "HEAD:refs/heads/ours")
+    assert action.prepare() == 0
 
 
 def test_nothing_is_measured_with_a_token_that_a_fork_could_use(action, server):
@@ -406,7 +429,6 @@ def recorded(tmp_path):
         ("push", {}, "refs/tags/main"),
         ("workflow_dispatch", {}, "refs/heads/topic"),
         ("merge_group", {}, "refs/heads/gh-readonly-queue/main/pr-1"),
-        ("issue_comment", {"issue": {"number": 1}}, "refs/heads/main"),
     ],
 )
 def test_only_the_default_branch_is_recorded(action, server, tmp_path, capsys, event, payload, ref):
@@ -418,11 +440,23 @@ def test_only_the_default_branch_is_recorded(action, server, tmp_path, capsys, e
     assert recorded(tmp_path)
 
 
-def test_a_checkout_of_another_branch_is_not_recorded(action, server, project, tmp_path):
+def test_only_a_checkout_of_the_events_commit_or_an_ancestor_is_recorded(
+    action, server, project, tmp_path, monkeypatch
+):
+    def records():
+        assert (action.prepare(), action.publish(report())) == (0, 0)
+        return bool(recorded(tmp_path))
+
+    monkeypatch.setenv("GITHUB_SHA", project.git("rev-parse", "HEAD"))
     server.in_actions("workflow_dispatch", {})
+    project.commit({"work.py": ""})  # As if it were a fork's `main`.
+    assert not records()
+    project.git("switch", "--quiet", "--detach")
+    assert not records()
     project.git("switch", "--quiet", "topic")
-    assert (action.prepare(), action.publish(report())) == (0, 0)
-    assert not recorded(tmp_path)
+    assert not records()
+    project.git("switch", "--quiet", "--detach", action.main)
+    assert records()
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,14 @@ def test_the_reusable_workflow_plans_its_jobs(tmp_path, event, unapproved, expec
     assert [f"{job['device']} {job['shard']}" for job in jobs] == expected
 
 
-@pytest.mark.parametrize("python", ["3.10", "3.11", "3.12", "3.13", "3.14"])
+def test_the_reusable_workflow_lets_only_the_default_branch_run_in_a_job_that_may_push():
+    jobs = workflow(ROOT, "reusable.yml")["jobs"]
+    assert jobs["measure"]["permissions"] == {"contents": "read"}
+    assert "records == 'true'" in jobs["record"]["if"]
+    assert "!github.event.pull_request" in jobs["plan"]["outputs"]["records"]
+
+
+@pytest.mark.parametrize("python", ["3.10", "3.11", "3.12", "3.13", "3.14", "3.15"])
 def test_the_lock_file_meets_every_dependency_and_names_no_host(python):
     def for_python(name):
         found = declared_in(name, (ROOT / name.replace(".txt", ".lock")).read_bytes())
@@ -149,6 +156,7 @@ def test_a_job_names_its_runner_container_and_set_up(init, project):
     assert job["container"] == {"image": "nvidia/cuda:13.0.0-base", "options": options}
     assert job["steps"][-2]["run"] == "pip install torch\npip install .\nmake data\n"
     assert "github.event.action == 'labeled'" in job["if"]
+    assert job["steps"][-1]["with"]["label"] == "it's: slow"
     assert "label.name == 'it''s: slow'" in workflow(project.root)["jobs"]["plan"]["if"]
 
 

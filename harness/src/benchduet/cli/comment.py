@@ -4,11 +4,12 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
+from benchduet.cli.flags import typed
 from benchduet.cli.log import say, show
-from benchduet.cli.output import add_look_arguments, load_reports, style_of
-from benchduet.cli.report import COMBINE_HELP, reports_to_combine
+from benchduet.cli.output import Output, add_look_arguments, load_reports, style_of
+from benchduet.cli.report import COMBINE_HELP, combinable
 from benchduet.errors import BenchduetError, PostError
-from benchduet.forge.bot import Posting, vouched_for
+from benchduet.forge.bot import Posting, with_trusted_source
 from benchduet.forge.client import Client
 from benchduet.forge.event import Event, read_event
 from benchduet.forge.job_files import tally, write_outputs
@@ -66,7 +67,7 @@ def _reports(args: argparse.Namespace) -> list[Report]:
         return [as_classic(report) if args.style == "classic" else report]
     if args.page_url:
         raise BenchduetError("--page-url is one report's page. Leave it or --combine out.")
-    return reports_to_combine(args)
+    return combinable(args.reports, typed(Output, args))
 
 
 def main(args: argparse.Namespace) -> int:
@@ -86,7 +87,7 @@ def main(args: argparse.Namespace) -> int:
     details = args.page_url or event.run_url(event.run_id)
     addresses = Addresses(details, args.page_url, args.dashboard_url)
     posting = Posting(
-        parts=tuple((vouched_for(it, event, repository), addresses) for it in reports),
+        parts=tuple((with_trusted_source(it, event, repository), addresses) for it in reports),
         combined=args.title or COMBINED_TITLE if args.combine else None,
         key=args.key,
         style=style_of(reports[0], args.style),

@@ -22,6 +22,13 @@ _COMMANDS = {
     "init": "write workflows and settings into a repository",
     "cache": "show or clear the cached sides and compiled code",
 }
+_MEASURING = ("run", "calibrate", "bisect")
+
+
+def require_unix() -> None:
+    """Workers need Unix's signals, process groups and passing of file descriptors."""
+    if sys.platform == "win32" or not hasattr(signal, "SIGHUP"):
+        raise BenchduetError("Measuring needs Linux or macOS, so on Windows run this in WSL.")
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
@@ -34,6 +41,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
         # Abbreviated flags would stop working when a later release adds a similar one.
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if argv[:1] == [name]:  # Only the chosen command pays for its imports.
+            if name in _MEASURING:
+                require_unix()
             module = importlib.import_module(f"benchduet.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(main=module.main)
@@ -51,7 +60,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def exit_code_of(work: Callable[[], int]) -> int:
     # A hang-up ends a run as Ctrl-C does, unless nohup has switched it off.
-    stops = [it for it in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(it) != signal.SIG_IGN]
+    stops = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    stops = [number for number in stops if signal.getsignal(number) != signal.SIG_IGN]
     previous = {number: signal.signal(number, signal.default_int_handler) for number in stops}
     try:
         code = work()

@@ -34,10 +34,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output_arguments(parser)
 
 
-def reports_to_combine(args: argparse.Namespace) -> list[Report]:
-    return combinable(args.reports, typed(Output, args))
-
-
 def combinable(paths: Sequence[Path], options: Output) -> list[Report]:
     if options.template or options.style == "classic":
         raise BenchduetError(

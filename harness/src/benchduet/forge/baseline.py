@@ -18,18 +18,32 @@ class Baseline:
     """The branch that a reader knows it by."""
 
 
-def refuse_unsafe(event: Event) -> None:
-    """Stops a job that would run a stranger's code where it could do harm."""
+def refuse_unsafe(
+    event: Event, label: str, repository: Repository, branch_tips: Callable[[], set[str]]
+) -> None:
+    """Stops a job that would run a stranger's code where it could do harm.
+
+    `branch_tips` asks the server for the commits at which the repository's own branches stand.
+    """
     if event.name in ("pull_request_target", "workflow_run"):
         raise BenchduetError(
             f"On `{event.name}` the checkout is not the change, and a fork's code would get a "
             "token that can write. Measure on `pull_request`."
         )
-    self_hosted = os.environ.get("RUNNER_ENVIRONMENT") == "self-hosted"
-    if self_hosted and event.from_fork and event.action != "labeled":
+    if event.name == "issue_comment" and not (
+        (event.sha and repository.is_ancestor("HEAD", event.sha))
+        or repository.resolve("HEAD") in branch_tips()
+    ):
         raise BenchduetError(
-            "A self-hosted runner measures a fork's commit only when a maintainer labels it. "
-            "Run this job on the `labeled` event, as the workflow from `benchduet init` does."
+            "On `issue_comment` a fork's code would get a token that can write, and this checkout "
+            "is no branch of the repository. Measure on `pull_request`, started by a label."
+        )
+    self_hosted = os.environ.get("RUNNER_ENVIRONMENT") == "self-hosted"
+    if self_hosted and event.from_fork and (event.added_label or "").lower() != label.lower():
+        raise BenchduetError(
+            "A self-hosted runner measures a fork's commit only when a maintainer adds the label "
+            f"`{label}`. Run this job on the `labeled` event, as the workflow from "
+            "`benchduet init` does. The input `label` names another."
         )
 
 

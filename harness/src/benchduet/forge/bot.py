@@ -65,7 +65,7 @@ def shows_change(report: Report) -> bool:
     return worrying or not verdicts.isdisjoint(_NEWS)
 
 
-def vouched_for(report: Report, event: Event, repository: str | None) -> Report:
+def with_trusted_source(report: Report, event: Event, repository: str | None) -> Report:
     """The report with the facts that links and ordering rest on taken from a trusted source."""
     commit = event.commit if event.workflow_run else report.pull_request_head or event.commit
     address = f"{event.server}/{repository}" if repository else None

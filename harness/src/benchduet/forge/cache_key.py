@@ -12,6 +12,8 @@ from benchduet.sides.environments.interpreters import inspect_python
 SAVED_CAP = "1G"
 """A repository has 10 GB for all its caches, and each of our jobs saves one."""
 _SLIGHT = 1 << 20
+_LAYOUT = 2
+"""Caches of layout 1 hold copies of ignored files, and must not be uploaded again."""
 
 
 def worth_saving(before: Sequence[CacheEntry], after: Sequence[CacheEntry]) -> bool:
@@ -28,4 +30,5 @@ def cache_prefix(python: str, device: str) -> str:
     """Changes with anything outside the repository that a built side or compiled code needs."""
     # Native code is often built for the very processor, which differs between hosted runs.
     system = platform.system(), platform.libc_ver(), os.environ.get("ImageOS"), processor()  # noqa: SIM112
-    return f"benchduet-{device}-{digest(__version__, system, inspect_python(python).identity())}-"
+    needs = digest(__version__, _LAYOUT, system, inspect_python(python).identity())
+    return f"benchduet-{device}-{needs}-"

@@ -48,6 +48,12 @@ class DataBranch:
                 f"git {args[0]} failed for the branch {self._branch}: {said}"
             ) from None
 
+    def all_tips(self) -> set[str]:
+        """The commits at which the remote's branches stand, this one's or any other's."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        listed = self._git("ls-remote", "--heads", "--", self._remote).splitlines()
+        return {line.split()[0] for line in listed}
+
     def _tip(self) -> str | None:
         listed = self._git("ls-remote", "--", self._remote, self._ref).splitlines()
         return next((line.split()[0] for line in listed if line.endswith(f"\t{self._ref}")), None)

@@ -44,7 +44,12 @@ class _MergeGroup(msgspec.Struct, frozen=True):
     base_sha: str | None = None
 
 
+class _Label(msgspec.Struct, frozen=True):
+    name: str = ""
+
+
 class _Payload(msgspec.Struct, frozen=True):
+    label: _Label | None = None
     ref: str | None = None
     repository: Repo | None = None
     merge_group: _MergeGroup | None = None
@@ -61,7 +66,9 @@ class Event:
     """Outside Actions, all but the server is empty."""
 
     name: str = ""
-    action: str | None = None
+    added_label: str | None = None
+    sha: str | None = None
+    """The commit that the event is about, which need not be the one that was checked out."""
     repository: str | None = None
     server: str = "https://github.com"
     run_id: str | None = None
@@ -158,7 +165,8 @@ def read_event() -> Event:
     subject = payload.pull_request or payload.issue
     return Event(
         name=os.environ.get("GITHUB_EVENT_NAME", ""),
-        action=payload.action,
+        added_label=payload.label.name if payload.label and payload.action == "labeled" else None,
+        sha=os.environ.get("GITHUB_SHA") or None,
         repository=os.environ.get("GITHUB_REPOSITORY") or None,
         server=_server(),
         run_id=os.environ.get("GITHUB_RUN_ID") or None,

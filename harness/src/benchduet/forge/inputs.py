@@ -33,6 +33,7 @@ class Inputs(msgspec.Struct, frozen=True, kw_only=True, rename="kebab"):
     python: str = ""
     title: str = ""
     shard: str = ""
+    label: str = "benchmark"
     affected: bool = False
     comment: Literal["always", "on-change", "never"] = "always"
     template: str = ""
@@ -76,7 +77,7 @@ class Inputs(msgspec.Struct, frozen=True, kw_only=True, rename="kebab"):
         return PurePosixPath(self.pages_folder)
 
     @property
-    def label(self) -> str:
+    def job_name(self) -> str:
         """Tells this job's artifacts and caches from those of the run's other jobs."""
         parts = self.title, self.suite, self.args, self.base, self.python, self.working_directory
         rest = "\0".join(parts)
@@ -135,10 +136,13 @@ def mode_of(inputs: Inputs, event: Event, directory: Path) -> Mode:
 
 
 def _is_default_branch(event: Event, directory: Path) -> bool:
-    """The checkout step may have been given another branch than the event's."""
-    clone = Repository.around(directory) if event.default_branch else None
-    branch = clone and clone.text("branch", "--show-current")
-    return event.on_default_branch and (not branch or event.is_default(branch))
+    """The checkout step may have been given any branch or commit, even a fork's `main`."""
+    if not (event.on_default_branch and (clone := Repository.around(directory))):
+        return event.on_default_branch
+    branch = clone.text("branch", "--show-current")
+    if branch and event.default_branch and not event.is_default(branch):
+        return False
+    return clone.is_ancestor("HEAD", event.sha) if event.sha else bool(branch)
 
 
 def _words(text: str, name: str) -> list[str]:

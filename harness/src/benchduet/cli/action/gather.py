@@ -57,15 +57,17 @@ def gather(job: Job) -> int:
         return 0
     write_outputs({"report": job.report})
     report = read_report(job.report)
-    if report.base and (name := job.errand.base_name):
+    if report.base and (name := job.run.base_name):
         report = replace(report, base=replace(report.base, label=name))
         write_report(report, job.report)
     if job.mode != "record":
-        offer_pages(job, [draw(job, report, job.inputs.label)])
+        offer_pages(job, [draw(job, report, job.inputs.job_name)])
     elif not (report.error or report.interrupted):
         try:
             add_files([job.report], job.branch.store)
-            show(dashboard_of(job.branch.store), page := job.page(f"dashboard-{job.inputs.label}"))
+            show(
+                dashboard_of(job.branch.store), page := job.page(f"dashboard-{job.inputs.job_name}")
+            )
             offer_pages(job, [page])
         except BenchduetError as error:  # The run itself is sound.
             say(f"benchduet: {error}")

@@ -13,7 +13,7 @@ from benchduet.forge.inputs import Inputs, Mode, mode_of, parse_inputs
 
 
 @dataclass(frozen=True)
-class Errand:
+class PlannedRun:
     """What the first step settles for the one that measures."""
 
     arguments: list[str]
@@ -44,11 +44,11 @@ class Job:
         return cls(folder, inputs, event, mode, Path(path))
 
     @property
-    def errand(self) -> Errand:
-        return msgspec.json.decode((self.folder / "errand.json").read_bytes(), type=Errand)
+    def run(self) -> PlannedRun:
+        return msgspec.json.decode((self.folder / "run.json").read_bytes(), type=PlannedRun)
 
-    def set_errand(self, errand: Errand) -> None:
-        (self.folder / "errand.json").write_bytes(msgspec.json.encode(errand))
+    def save_run(self, run: PlannedRun) -> None:
+        (self.folder / "run.json").write_bytes(msgspec.json.encode(run))
 
     @property
     def process_file(self) -> Path:

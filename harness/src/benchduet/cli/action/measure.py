@@ -8,17 +8,18 @@ import msgspec
 import psutil
 
 from benchduet.cli.action.gather import draw, offer_pages
-from benchduet.cli.action.job import Errand, Job
+from benchduet.cli.action.job import Job, PlannedRun
 from benchduet.cli.compare import metric_named
 from benchduet.cli.flags import percent
 from benchduet.cli.history import analysed
 from benchduet.cli.log import say, show
 from benchduet.cli.main import main as benchduet
+from benchduet.cli.main import require_unix
 from benchduet.config import load_settings
 from benchduet.errors import BenchduetError
 from benchduet.forge.artifacts import PREFIX, uploaded_reports
 from benchduet.forge.baseline import choose_base, refuse_unsafe
-from benchduet.forge.bot import vouched_for
+from benchduet.forge.bot import with_trusted_source
 from benchduet.forge.cache_key import SAVED_CAP, cache_prefix, worth_saving
 from benchduet.forge.client import Client
 from benchduet.forge.inputs import DEFAULT_FILE, run_arguments
@@ -33,7 +34,7 @@ from benchduet.sides.cache import Cache
 
 _NO_ARTIFACTS = "This server takes no artifacts from upload-artifact v4 or later."
 _UNRECORDED = (
-    "This is neither a pull request nor the default branch, so the run is measured and not "
+    "This checkout is neither a pull request nor the default branch, so it is measured and not "
     "recorded. To record it all the same, set the input `mode: record`."
 )
 
@@ -66,7 +67,7 @@ def _collect(job: Job) -> int:
         say(f"{_NO_ARTIFACTS} Measure and comment in one job, without shards.")
     pages = []
     for index, report in enumerate(sorted(uploaded.reports, key=lambda it: it.device)):
-        report = vouched_for(report, job.event, repository)
+        report = with_trusted_source(report, job.event, repository)
         write_report(report, job.folder / f"collected-{index:02}.json")
         # Drawn again, since a comment must not link to a page that a fork wrote.
         pages.append(draw(job, report, f"{device_name(report.device).lower()}-{index + 1}"))
@@ -123,10 +124,11 @@ def prepare(job: Job) -> int:
     if job.mode == "compare":
         _compare(job)
         return 0
-    refuse_unsafe(job.event)
+    require_unix()
+    repository = Repository.open(Path.cwd())
+    refuse_unsafe(job.event, job.inputs.label, repository, job.branch.all_tips)
     if job.mode == "unrecorded":
         print(f"::notice::{_UNRECORDED}")
-    repository = Repository.open(Path.cwd())
     python = _measuring_python(job)
     _fetch_store(job)
     base = choose_base(job.inputs.base, job.event, repository, lambda: _last_recorded(job))
@@ -137,16 +139,16 @@ def prepare(job: Job) -> int:
     arguments = run_arguments(
         job.inputs, base=base.side, python=python, store=job.store, report=job.report
     )
-    job.set_errand(Errand(arguments, base.name))
+    job.save_run(PlannedRun(arguments, base.name))
     write_outputs({"measures": "true"})
     if job.event.takes_artifacts:
-        write_outputs({"artifact": f"{PREFIX}{job.inputs.label}"})
+        write_outputs({"artifact": f"{PREFIX}{job.inputs.job_name}"})
     else:
         say(f"{_NO_ARTIFACTS} The report is in the job summary, and not uploaded.")
     if job.inputs.cache:
         # A saved cache never changes, so a run saves one of its own and restores the newest.
         anyone = cache_prefix(python, job.inputs.device)
-        own = f"{anyone}{job.inputs.label}-"
+        own = f"{anyone}{job.inputs.job_name}-"
         key = f"{own}{job.event.run_id}-{os.environ.get('GITHUB_RUN_ATTEMPT', '1')}"
         write_outputs(
             {"cache": _cache_folder(job), "cache-key": key, "restore-keys": f"{own}\n{anyone}"}
@@ -162,7 +164,7 @@ def measure(job: Job) -> int:
     try:
         before = Cache().entries() if job.inputs.cache else []
         # The input `args` is a command line, so the command is what reads it.
-        code = benchduet(job.errand.arguments)
+        code = benchduet(job.run.arguments)
     finally:
         job.process_file.unlink()
     if job.inputs.cache and worth_saving(before, Cache().entries()):

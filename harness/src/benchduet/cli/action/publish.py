@@ -9,7 +9,7 @@ from benchduet.cli.action.record import record
 from benchduet.cli.comment import NO_PULL_REQUEST, find_number, send
 from benchduet.cli.log import say
 from benchduet.errors import PostError
-from benchduet.forge.bot import Posting, vouched_for
+from benchduet.forge.bot import Posting, with_trusted_source
 from benchduet.forge.client import Client
 from benchduet.forge.job_files import tally, write_outputs
 from benchduet.forge.marker import Marker
@@ -36,8 +36,8 @@ def _addresses(job: Job, count: int) -> list[Addresses]:
 
 def _postings(job: Job, reports: list[Report]) -> list[Posting]:
     classic = job.mode == "compare"
-    vouched = [vouched_for(report, job.event, job.event.repository) for report in reports]
-    parts = tuple(zip(vouched, _addresses(job, len(reports)), strict=True))
+    trusted = [with_trusted_source(report, job.event, job.event.repository) for report in reports]
+    parts = tuple(zip(trusted, _addresses(job, len(reports)), strict=True))
     groups = [parts] if job.inputs.combine and parts else [(part,) for part in parts]
     return [
         Posting(
