@@ -19,7 +19,7 @@ jobs:
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: "3.11"
-      - name: Install micromamba, which fetches Gitea and actionlint
+      - name: Install micromamba, which fetches Gitea, actionlint and other Pythons
         run: |
           "$CONDA/bin/conda" create --yes --quiet --prefix "$RUNNER_TEMP/mamba" \
             --override-channels --channel conda-forge micromamba

@@ -10,8 +10,9 @@ from hub import hub, pull, report  # noqa: F401
 # Other people's code is loaded first, since on Windows it takes other paths itself.
 AS_ON_WINDOWS = """
 import asyncio, json, multiprocessing, os, shutil, signal, socket, subprocess, sys, tarfile
-import numpy, psutil
+import numpy, pandas, psutil
 
+sys.platform = "other"  # As "win32", the standard library would look for its own Windows modules.
 for name in "fcntl grp pty pwd resource termios tty".split():
     sys.modules[name] = None
 lacking = {
