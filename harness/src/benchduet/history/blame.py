@@ -17,6 +17,7 @@ from benchduet.ids.keywords import keyword
 from benchduet.model import Side
 
 _MOST_NAMED = 6
+"""Dependencies that a note or a command lists."""
 _PIN = re.compile(r"\w[\w.-]*==[\w.+!-]+")
 
 
@@ -45,7 +46,9 @@ class Blame:
     def __init__(
         self, timeline: Timeline, series: Sequence[Series], ancestry: Ancestry, root: Path | None
     ) -> None:
-        self.runs, self.ancestry, self.root = timeline.runs, ancestry, root
+        self.runs = timeline.runs
+        self.ancestry = ancestry
+        self.root = root
         self.names = list(dict.fromkeys(each.name for each in series))
         self.own = _own_packages(timeline.runs)
         versions = pairwise(_versions(run.head) for run in timeline.runs if run.base)

@@ -45,7 +45,7 @@ def noise_of(values: Floats, groups: Ints) -> Noise:
 
 
 def steadied(noises: Sequence[Noise]) -> list[Noise]:
-    """A short series often looks quiet by luck, so each is raised towards the suite's median."""
+    """A short series often looks quiet by chance, so each is raised towards the suite's median."""
     known = [noise for noise in noises if noise.count]
     if len(known) < 2:
         return list(noises)

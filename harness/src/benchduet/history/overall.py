@@ -32,7 +32,7 @@ def overall_series(timeline: Timeline, series: Sequence[Series]) -> Series | Non
     plain = np.flatnonzero(np.isfinite(unpaired).any(axis=1))
     paired, ratios = _ratios(timeline, changes, errors)
     return Series(
-        ids=("",),
+        ids=("",),  # No benchmark has this id.
         name="overall",
         plain=plain,
         values=_index(unpaired, timeline.machines)[plain],
@@ -46,9 +46,8 @@ def _index(table: Floats, machines: Ints) -> Floats:
     """Each run's mean log time, chained so that a benchmark that comes or goes moves nothing."""
     index = np.full(len(table), np.nan)
     for machine in np.unique(machines):
-        offsets = np.full(
-            table.shape[1], np.nan
-        )  # Of each benchmark from the index, when last seen.
+        # How far each benchmark lay from the index when it was last measured.
+        offsets = np.full(table.shape[1], np.nan)
         level = None
         for run in np.flatnonzero((machines == machine) & np.isfinite(table).any(axis=1)):
             levels = table[run] - offsets
@@ -64,15 +63,16 @@ def _index(table: Floats, machines: Ints) -> Floats:
 def _ratios(timeline: Timeline, changes: Floats, errors: Floats) -> tuple[Ints, Ratios]:
     """The shards of a run count as one, at the last of them. Unaffected rows count as unchanged."""
     counts = np.isfinite(changes).sum(axis=1)
-    values, doubts = np.zeros((2, len(counts)))
+    values, standard_errors = np.zeros((2, len(counts)))
     findings = np.zeros(len(counts), dtype=bool)
     families: dict[object, list[int]] = {}
     for at in np.flatnonzero(counts).tolist():
         run = timeline.runs[at]
         families.setdefault(shard_family(run) if run.shard else at, []).append(at)
         values[at] = math.log(run.overall.ratio) if run.overall else np.nanmean(changes[at])
+        stored = run.overall.standard_error if run.overall else None
         own = math.sqrt(np.nansum(errors[at] ** 2)) / counts[at]
-        doubts[at] = (run.overall and run.overall.standard_error) or math.hypot(own, _SHARED_ERROR)
+        standard_errors[at] = stored or math.hypot(own, _SHARED_ERROR)
         findings[at] = bool(run.overall and run.overall.verdict in FINDINGS)
     groups = sorted(families.values(), key=max)
     sizes = [sum(counts[at] + timeline.runs[at].unaffected for at in group) for group in groups]
@@ -84,8 +84,8 @@ def _ratios(timeline: Timeline, changes: Floats, errors: Floats) -> tuple[Ints, 
     found = np.array([findings[group].all() for group in groups], dtype=bool)
     return runs, Ratios(
         values=combined(values),
-        errors=combined(doubts),
-        moved=found | (np.abs(combined(values)) > CLEAR * combined(doubts)),
+        errors=combined(standard_errors),
+        moved=found | (np.abs(combined(values)) > CLEAR * combined(standard_errors)),
         bases=timeline.bases[runs],
         heads=timeline.heads[runs],
     )

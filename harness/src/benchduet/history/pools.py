@@ -14,23 +14,31 @@ from benchduet.history.series import Series
 from benchduet.history.timeline import Timeline
 
 _FEWEST_RUNS = 8
+"""With fewer, no pool is looked for."""
 _VISITS = 3
 """Separate times that a level must be jumped to before it is a machine."""
 _TURNS = 2 * _VISITS - 1
-_NEAR, _MOSTLY = 12, 0.75
+"""Switches between two levels that give each that many visits."""
+_NEAR = 12
+"""Draws on each side of a switch that show whether one level took over from another."""
+_MOSTLY = 0.75
+"""The share of those that a level must have."""
 _SWINGS = 7
 """Lasting moves between the same two levels that make them machines all the same."""
 _RETIRED = 50
 """Draws after which an absent machine has left the pool."""
 _LEAST_SCATTER = 0.008
-_ONE, _ALIKE, _JUMP = 2.0, 3.0, 4.0
-"""In scatters, as is the pace once it has been scaled."""
-# The search for lasting moves. Prices are in nats; `history_pools.py` measures what they give.
-_MEMORY = 40
-_WEIGHTS = 0.95 ** np.arange(_MEMORY)[::-1]
-_NOVEL = 0.005
-_MOVE, _REVERT, _NEW_POOL = 9.0, 4.0, 8.0
-_BEAM = 48
+"""The least deviation of the log pace on one machine that is believed."""
+# Distances in scatters, as is the pace once it has been scaled.
+_ONE = 2.0  # Two levels nearer than this are merged.
+_ALIKE = 3.0  # A run nearer than this belongs to the level.
+_JUMP = 4.0  # A run further than this from the last is a new draw.
+# The search for lasting moves. `history_pools.py` measures what these give.
+_MEMORY = 40  # Earlier draws that predict the next.
+_WEIGHTS = 0.95 ** np.arange(_MEMORY)[::-1]  # Of those, the oldest first.
+_NOVEL = 0.005  # The least density of a draw that fits no level.
+_MOVE, _REVERT, _NEW_POOL = 9.0, 4.0, 8.0  # The price of each event, in nats.
+_BEAM = 48  # Hypotheses that are kept.
 
 
 def with_inferred_machines(timeline: Timeline, series: Sequence[Series]) -> Timeline:
@@ -51,8 +59,8 @@ def with_inferred_machines(timeline: Timeline, series: Sequence[Series]) -> Time
         if len(runs) >= _FEWEST_RUNS and (found := machines_in(table[:, runs])).any():
             inferred.update(runs.tolist())
             for run, number in zip(runs, found, strict=True):
-                stem = names[run].removesuffix("unknown machine")
-                names[run] = f"{stem}{', ' * bool(stem)}inferred machine {number + 1}"
+                parts = names[run].removesuffix("unknown machine"), f"inferred machine {number + 1}"
+                names[run] = ", ".join(filter(None, parts))
     numbers = {name: index for index, name in enumerate(dict.fromkeys(names))}
     return replace(
         timeline,
@@ -124,8 +132,8 @@ def _scatter(pace: Floats) -> float:
 def _lasting_moves(pace: Floats) -> Floats:
     """How far code has moved each run's pace.
 
-    A beam search for the story that best foretells each run from those before it. At a price, a
-    story may move all levels, undo its last move, or forget the levels because the pool is new.
+    A beam search for the hypothesis that best predicts each run from those before it. At a price,
+    one may move all levels, undo its last move, or forget the levels because the pool is new.
     """
     # Where many runs fit no level anyway, one more is no sign of a move.
     novel = max(_NOVEL, len(np.unique(_levels(pace))) / len(pace) / 8)
@@ -133,7 +141,7 @@ def _lasting_moves(pace: Floats) -> Floats:
     offset, former, cost = np.zeros((3, 1))
     trail = []
     for value in pace.tolist():
-        # Each story goes on or reverts. The best also moves to each of its levels, or forgets.
+        # Each hypothesis stays or reverts. The best also moves to each of its levels, or forgets.
         known = seen[0][np.isfinite(seen[0])]
         moves = value - _centres(known)
         moves = moves[np.abs(moves - offset[0]) > _ALIKE]
@@ -148,15 +156,18 @@ def _lasting_moves(pace: Floats) -> Floats:
         near = np.exp(-((seen - own) ** 2) / 4) @ _WEIGHTS / np.sqrt(4 * np.pi)
         cost = cost[parent] + prices - np.log((near + novel) / (np.isfinite(seen) @ _WEIGHTS + 0.5))
         seen = np.hstack([seen[:, 1:], own])
-        # Of stories that now foretell alike, only the best goes on.
+        # Of hypotheses that now predict alike, only the best goes on.
         order = np.argsort(cost, kind="stable")
         keys = np.rint(offset[order] / 2) * 64 + np.isfinite(seen[order]).sum(axis=1) // 3
         kept = order[np.sort(np.unique(keys, return_index=True)[1])[:_BEAM]]
         seen, offset, former, cost = seen[kept], offset[kept], former[kept], cost[kept]
         trail.append((parent[kept], offset))
-    offsets, story = np.zeros(len(pace)), 0
+    offsets = np.zeros(len(pace))
+    best = 0
     for run in reversed(range(len(pace))):
-        story, offsets[run] = trail[run][0][story], trail[run][1][story]
+        parent, offset = trail[run]
+        offsets[run] = offset[best]
+        best = parent[best]
     at = np.flatnonzero(np.diff(offsets))
     ends = np.sort([offsets[at], offsets[at + 1]], axis=0)
     alike = (np.abs(ends[:, :, None] - ends[:, None, :]) < _ALIKE).all(axis=0).sum(axis=1)

@@ -96,8 +96,10 @@ def chained_levels(ratios: Ratios) -> Floats:
 
 class _Chain:
     def __init__(self, ratios: Ratios, threshold: float) -> None:
-        self.ratios, self.threshold = ratios, threshold
-        self.links, self.anchored = ratios.links, ratios.anchored
+        self.ratios = ratios
+        self.threshold = threshold
+        self.links = ratios.links
+        self.anchored = ratios.anchored
         self.spans = np.setdiff1d(self.anchored, self.links)
         size, heads = int(ratios.heads.max()) + 1, ratios.heads[self.links]
         self.repeats = np.bincount(heads, minlength=size)

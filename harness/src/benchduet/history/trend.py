@@ -10,6 +10,7 @@ from benchduet.model import Report, Verdict
 _FILES = 400
 """The newest that are read: enough for the points below from runs of 16 shards."""
 _POINTS = 20
+"""In a trend, at most."""
 
 
 def add_trends(report: Report, store: Path) -> Report:

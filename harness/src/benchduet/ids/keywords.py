@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from benchduet.ids.canonical import without_parameters
 
 _WORD = re.compile(r"[\w:+\-.\[\]/\\]+")
-_MOST = 8
+_MOST = 8  # Words that are asked for, and that are ruled out: more would bury the command.
 
 
 def _words(text: str) -> list[str]:

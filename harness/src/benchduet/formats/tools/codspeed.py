@@ -62,7 +62,7 @@ def _measured(it: _Benchmark) -> Measured:
 
 def _timing(stats: dict[str, Any]) -> Timing | None:
     def seconds(name: str) -> float | None:
-        """They are per call already, though pytest-codspeed's own table divides them again."""
+        """They are per call, and not per round."""
         nanoseconds = fields.number(stats.get(f"{name}_ns"))
         return None if nanoseconds is None else nanoseconds / 1e9
 

@@ -11,7 +11,9 @@ from benchduet.model import LONGEST, SHORTEST, Machine, Timing
 from benchduet.worker.messages import Metric
 
 SAMPLES = 128
+"""Kept of each benchmark: enough to draw its distribution."""
 LARGEST = 1e40
+"""The largest number that a report may hold."""
 NO_TIME = "its mean time is missing, zero, negative or not a finite number"
 NO_NUMBER = "its value is missing or not a finite number"
 

@@ -20,6 +20,7 @@ _NO_COUNTERS = {
     *("repetitions", "repetition_index", "iterations", "real_time", "cpu_time", "label"),
 }
 _FEWEST_REPETITIONS = 3
+"""With fewer, they say nothing of their spread."""
 
 
 class _Document(msgspec.Struct):
