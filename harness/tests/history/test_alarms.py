@@ -105,7 +105,9 @@ def test_memory_fails_once_beside_a_known_step_of_the_time(gate, capsys):
     assert "test_a on the CPU, up 2.0× in memory" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("now", "up_to", "alarms"), [(70, 20, 1), (70, 40, 0), (130, 0, 0)])
+@pytest.mark.parametrize(
+    ("now", "up_to", "alarms"), [(70, 20, 1), (70, 40, 1), (70, 45, 0), (130, 0, 0)]
+)
 def test_a_metric_is_worse_in_its_own_direction_and_can_be_accepted(now, up_to, alarms):
     report = with_metric(*chain(1), 100, now, timed=False, better="higher")
     assert len(standing([report], Accept(match="test_a", reason="Safer", up_to=up_to))) == alarms
