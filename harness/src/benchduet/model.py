@@ -161,6 +161,20 @@ class JudgedMetric:
     ratio: _Ratio | None = None
     interval: tuple[_Ratio, _Ratio] | None = None
     threshold: _Percent = DEFAULT_THRESHOLD
+    evidence: tuple[Evidence, ...] = ()
+    """What caused a change in it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunConditions:
+    """How a row was timed."""
+
+    strategy: _Name
+    threads: _Count | None
+    """The limit on its libraries' threads; `None` where they had what a plain run gives them."""
+    pinned: bool
+    cores: tuple[_Number, _Number] | None = None
+    """How many the base and the head kept busy, where they were free to use several."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,6 +202,9 @@ class Row:
     evidence: tuple[Evidence, ...] = ()
     memory: Memory | None = None
     metrics: tuple[JudgedMetric, ...] = ()
+    startup: tuple[JudgedMetric, ...] = ()
+    """What is paid once: its set-up and its first call."""
+    conditions: RunConditions | None = None
     base: Timing | None = None
     head: Timing | None = None
     group: str | None = None
@@ -311,6 +328,10 @@ class Report:
     """Sentences. Backticks mark code; nothing else in them is markup."""
     benchmarks: tuple[Row, ...] = ()
     overall: Overall | None = None
+    startup: tuple[JudgedMetric, ...] = ()
+    """What the whole project pays once: its import."""
+    startup_gate: bool = False
+    """This and the rows' `startup` count for the status and the gate."""
     method: str = "paired"
     """`paired`, `files`, `classic`, or `single` for one result with nothing to compare."""
     metric: str = "ops"
