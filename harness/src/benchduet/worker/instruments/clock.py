@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import gc
 import sys
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -27,6 +28,7 @@ with suppress(ImportError):  # Windows lacks it, and `benchduet init` imports th
 perf_counter = partial(time.perf_counter)
 _NEARLY_ALL = 0.9  # A suite's own figure covers its whole call from this share of the wall time.
 _COARSEST_STEP = 1e-5  # Of a clock that is exact enough, in seconds.
+_THREAD_CPU_CLOCK = 6  # The low bits of Linux's id for the clock of one thread's CPU time.
 
 
 def _cpu_clock_is_exact() -> bool:
@@ -47,6 +49,17 @@ def _computed_since(waits: int, cpu_seconds: float) -> float | None:
     """The thread's CPU time since it had these figures, or `None` if it has waited."""
     used = thread_time() - cpu_seconds
     return used if _waits() == waits else None
+
+
+def cpu_in_python_threads() -> float:
+    """The seconds used so far by the other Python threads that are alive. Only Linux tells."""
+    seconds = 0.0
+    for thread in threading.enumerate() if sys.platform == "linux" else ():
+        if thread.native_id not in (None, threading.get_native_id()):
+            # `pthread_getcpuclockid` gives the same clock, but may crash if the thread has ended.
+            with suppress(OSError):
+                seconds += time.clock_gettime(~(thread.native_id or 0) << 3 | _THREAD_CPU_CLOCK)
+    return seconds
 
 
 class Clock:
