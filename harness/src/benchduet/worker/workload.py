@@ -50,6 +50,8 @@ class Workload:
     warmup_rounds: int = 0
     stated_rounds: int | None = None
     """What `benchmark.pedantic` asked for."""
+    plain_seconds: float = 1.0
+    """For how long a plain run repeats it, unless it states its rounds."""
     timer: Callable[[], float] | None = None
     """The suite's own, which need not follow the wall clock."""
     repeat: Callable[[int], float] | None = None

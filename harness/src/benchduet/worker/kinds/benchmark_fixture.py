@@ -81,6 +81,7 @@ class BenchmarkFixture(Kind):
 
     def _run(self, fixture: Any, workload: Workload) -> Any:
         workload.labels, workload.disable_gc = fixture, bool(fixture._disable_gc)
+        workload.plain_seconds = float(fixture._max_time)
         workload.timer = None if fixture._timer in _WALL_CLOCKS else fixture._timer
         rounds = self.host.measure(workload)
         # Tests may read as many rounds from `benchmark.stats` as they asked for.
