@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -64,6 +65,8 @@ class Workload:
     loop: Any = None
     """The event loop on which its calls are awaited."""
     result: Any = None
+    gives_jax_arrays: bool | None = None
+    """`None` until it has been called with JAX loaded."""
 
     @classmethod
     def timing_itself(cls, repeat: Callable[[int], float], **more: Any) -> Workload:
@@ -78,11 +81,26 @@ class Workload:
             if isinstance(value, (Iterator, list, dict, set, deque, bytearray))
         ]
 
+    def waiting_target(self) -> Callable[..., Any]:
+        """The target, made to wait for the JAX arrays that it returns before they are computed."""
+        target, jax = self.target, sys.modules.get("jax")
+        if jax is None or self.gives_jax_arrays is False:
+            return target
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            result = target(*args, **kwargs)
+            if self.gives_jax_arrays is None:  # Once, since walking a large result is slow.
+                self.gives_jax_arrays = _holds_arrays(jax, result)
+            return jax.block_until_ready(result) if self.gives_jax_arrays else result
+
+        return call
+
     def await_calls(self) -> None:
         """Times what a coroutine does, not only the making of it. All calls share one loop."""
         import asyncio
 
         target = self.target
+        self.gives_jax_arrays = None
         self.loop = loop = asyncio.new_event_loop()
 
         def call(*args: Any, **kwargs: Any) -> Any:
@@ -116,9 +134,10 @@ class Workload:
     def prepared(self) -> Iterator[Callable[[], object]]:
         """One call, ready to be made under an instrument or a profiler."""
         with self.round() as (args, kwargs):
+            target = self.waiting_target()
 
             def call() -> None:
-                self.result = self.target(*args, **kwargs)
+                self.result = target(*args, **kwargs)
 
             yield call
 
@@ -134,6 +153,15 @@ class Workload:
             if args or kwargs:
                 raise TypeError("`setup` returned arguments, so `args` and `kwargs` must be empty.")
             args, kwargs = made
+            if self.gives_jax_arrays:  # Or the call would wait for its set-up's work.
+                sys.modules["jax"].block_until_ready(made)
         yield args, kwargs
         if self.teardown:
             self.teardown(*args, **kwargs)
+
+
+def _holds_arrays(jax: Any, result: object) -> bool:
+    try:
+        return any(isinstance(leaf, jax.Array) for leaf in jax.tree_util.tree_leaves(result))
+    except Exception:  # It is no pytree, as a dict whose keys cannot be sorted is not.
+        return False
