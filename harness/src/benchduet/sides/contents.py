@@ -22,6 +22,11 @@ class SuiteContents:
     held: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The other kinds' files, by the kind's name."""
 
+    @property
+    def scripts_take_arguments(self) -> bool:
+        """Whether what follows `--` is for pyperf's scripts, and not for pytest."""
+        return self.tests is None and "pyperf" in self.held
+
 
 def contents_of(
     suite: Suite, settings: Settings, trees: Mapping[str, Path], names: Mapping[str, list[str]]
