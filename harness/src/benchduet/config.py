@@ -47,6 +47,7 @@ _EXPECTED = {
     "jobs": "a whole number, 1 or more",
     "overall-threshold": "a number of percent, 0 or more, such as 2",
     "overall-gate": "true or false",
+    "startup-gate": "true or false",
     "override": "tables, each under [[tool.benchduet.override]]",
     "accept": "tables, each under [[tool.benchduet.accept]]",
     "command": "tables, each under [[tool.benchduet.command]]",
@@ -113,6 +114,7 @@ class Settings(_Table, frozen=True, kw_only=True):
     jobs: Annotated[int, msgspec.Meta(ge=1, le=4096)] | None = None
     overall_threshold: _Percent = OVERALL_THRESHOLD
     overall_gate: bool = False
+    startup_gate: bool = False
     store: _Text = "results"
     override: tuple[Override, ...] = ()
     accept: tuple[Accept, ...] = ()
@@ -224,6 +226,8 @@ def _loosened(table: dict[str, Any]) -> dict[str, Any]:
             table[key] = str(table[key])
     if isinstance(env := table.get("env"), dict):
         table["env"] = {name: str(it) if type(it) is int else it for name, it in env.items()}
+    if table.get("pin") is True:  # Pinning whatever the benchmark does leaves room for one thread.
+        table.setdefault("threads", 1)
     return table
 
 

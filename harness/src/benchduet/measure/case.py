@@ -116,6 +116,11 @@ class Case:
         return {name for name in self.metric_readings if self.judge_metric(name).pending}
 
     @property
+    def suspected(self) -> list[str]:
+        """The instruments' metrics that ask for another pair."""
+        return sorted(self._pending_metrics.intersection(self.readings.metrics))
+
+    @property
     def undecided(self) -> bool:
         return self.judgement.verdict is None if self.traits.timed else self.wants_numbers
 
@@ -141,7 +146,7 @@ class Case:
         unsure = self.memory is not None and self.memory.verdict is Verdict.INCONCLUSIVE
         if unsure and len(read[MEMORY]) < peaks.MOST_PAIRS:
             return True
-        return not self._pending_metrics.isdisjoint(read)
+        return bool(self.suspected)
 
     @property
     def pending(self) -> bool:

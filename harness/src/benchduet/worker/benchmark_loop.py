@@ -11,7 +11,7 @@ from time import process_time, thread_time
 from . import cuda
 from .failures import last_line
 from .instruments import INSTRUMENTS
-from .instruments.clock import Clock, perf_counter
+from .instruments.clock import Clock, cpu_in_python_threads, perf_counter
 from .messages import (
     Begin,
     Channel,
@@ -76,6 +76,7 @@ class BenchmarkLoop:
         return self._rounds
 
     def _time(self, clock: Clock, request: TimeRounds) -> Slice:
+        in_python_before = cpu_in_python_threads()
         began = perf_counter()
         elsewhere_before = _cpu_elsewhere()
         own_before = thread_time()
@@ -93,6 +94,7 @@ class BenchmarkLoop:
             ended=clock.ended,
             cpu=thread_time() - own_before + elsewhere,
             cpu_elsewhere=elsewhere,
+            cpu_in_python_threads=cpu_in_python_threads() - in_python_before,
             cpu_out_of_turn=out_of_turn,
             computed=clock.computed,
             collections=collections,
@@ -132,6 +134,7 @@ class BenchmarkLoop:
             uses_up_input=uses_up_input,
             resets=workload.setup is not None,
             stated_rounds=workload.stated_rounds,
+            plain_seconds=workload.plain_seconds,
             own_clock=bool(workload.timer or workload.repeat),
             can_reset=reset.what if reset else None,
             wants_reset=bool(reset and probing and needs_reset(reset, clock, first or 0)),

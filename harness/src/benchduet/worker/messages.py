@@ -50,7 +50,7 @@ class Begin:
     following: int | None
     exact: bool
     """Run just the rounds that `benchmark.pedantic` states."""
-    explain: bool
+    explain: bool = False
     """A profile will be asked for, so watch what compiles."""
     gc_unfrozen: bool = False
     catching: bool = False
@@ -68,7 +68,8 @@ class TimeRounds:
 
 @dataclass(frozen=True)
 class ReadInstruments:
-    pass
+    suspected: list[str] = field(default_factory=list)
+    """The metrics in which an earlier pair's sides differed, and which merit a closer look."""
 
 
 @dataclass(frozen=True)
@@ -203,6 +204,8 @@ class Ready:
     resets: bool = False
     """Each round has a set-up."""
     stated_rounds: int | None = None
+    plain_seconds: float = 1.0
+    """For how long a plain run repeats it, unless it states its rounds."""
     own_clock: bool = False
     """The suite says how long its calls take."""
     can_reset: Literal["setup", "arguments"] | None = None
@@ -219,8 +222,10 @@ class Slice:
     cpu: float = 0
     cpu_elsewhere: float = 0
     """In other threads, and in children that have ended."""
+    cpu_in_python_threads: float = 0
+    """The part of that in Python threads which are still alive."""
     cpu_out_of_turn: float = 0
-    """What those used between the last slice and this one."""
+    """What other threads and children used between the last slice and this one."""
     computed: bool = False
     """It never waited, so `seconds` is its own processor time."""
     collections: int = 0
