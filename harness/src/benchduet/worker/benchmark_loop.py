@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 import resource
 from contextlib import AbstractContextManager, nullcontext
 from inspect import iscoroutine, iscoroutinefunction
@@ -105,7 +106,7 @@ class BenchmarkLoop:
         inputs, reset = workload.inputs(), workload.reset
         if iscoroutinefunction(workload.target):
             workload.await_calls()
-        if reset and (reset.always or self._resetting):
+        if reset and self._resetting:
             workload.setup, reset = reset.undo, None
         # The other side is setting up at the same time.
         with self._recording_calls(workload):
@@ -136,7 +137,8 @@ class BenchmarkLoop:
             stated_rounds=workload.stated_rounds,
             plain_seconds=workload.plain_seconds,
             own_clock=bool(workload.timer or workload.repeat),
-            can_reset=reset.what if reset else None,
+            can_reset=reset is not None,
+            pid=os.getpid(),
             wants_reset=bool(reset and probing and needs_reset(reset, clock, first or 0)),
         )
 

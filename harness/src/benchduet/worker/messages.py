@@ -57,6 +57,8 @@ class Begin:
     """Its target is expected to raise."""
     resetting: bool | None = False
     """Make its input afresh before each call. `None` to find out whether that matters."""
+    fork: bool = False
+    """One that wants a process of its own may have a fork. Otherwise it uses the worker up."""
 
 
 @dataclass(frozen=True)
@@ -208,8 +210,11 @@ class Ready:
     """For how long a plain run repeats it, unless it states its rounds."""
     own_clock: bool = False
     """The suite says how long its calls take."""
-    can_reset: Literal["setup", "arguments"] | None = None
+    can_reset: bool = False
+    """Its arguments can be put back after a call."""
     wants_reset: bool = False
+    pid: int = 0
+    """Of the process that runs it, which may be a fork of the worker."""
 
 
 @dataclass(frozen=True)
@@ -320,6 +325,10 @@ class Channel:
     def switch_to(self, descriptor: int) -> None:
         self._socket.close()
         self._open(descriptor)
+
+    def adopt(self) -> None:
+        """In a fork that answers the runner while the worker waits."""
+        self._owner = os.getpid()
 
     def send(self, reply: Reply) -> None:
         if os.getpid() != self._owner:  # A benchmark's forked child fell back into pytest.

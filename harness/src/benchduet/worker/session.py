@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Callable, Generator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ import pytest
 from . import cuda
 from .benchmark_loop import BenchmarkLoop
 from .failures import failure, last_line, quotable, skip_reason
+from .isolation import run_isolated
 from .kinds import KINDS
 from .kinds.kind import Host, Kind, Script, add_scripts
 from .libraries import Libraries
@@ -194,7 +196,10 @@ class Session:
         self._channel.send(Listing(listed, own, self._broken, self._skipped, trace, loaded))
         while isinstance(request := self._channel.receive(), Begin):
             following = None if request.following is None else items[request.following]
-            self._channel.send(self._run(items[request.index], following, request))
+            item = items[request.index]
+            run = partial(self._run, item, following, request)
+            done = run_isolated(run, item, following, request, self._job, self._channel)
+            self._channel.send(done)
         return True
 
     def _listed(self, items: list[pytest.Item]) -> list[Item]:
@@ -261,6 +266,8 @@ class Session:
 
     def _measure(self, workload: Workload) -> list[float]:
         assert self._loop
+        if self._labels is not None:  # The runner has left it. No `except Exception` hides this.
+            pytest.fail("it measures more than once. Give each measurement a test of its own.")
         self._labels = workload.labels
         with workload.catching() if self._catching else contextlib.nullcontext():
             try:

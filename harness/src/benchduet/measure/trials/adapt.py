@@ -101,26 +101,24 @@ def _with_trial_noted(case: Case, trial: Trial) -> Case:
         collects_differently=case.traits.collects_differently,  # Its remedy sets it.
     )
     looked = trial.ready and not trial.failures
-    if traits.changes_input is None and looked and not _what_to_reset(trial):
+    if traits.changes_input is None and looked and not _needs_reset(trial):
         traits = replace(traits, changes_input=False)
     return replace(case, traits=traits, readings=readings)
 
 
-def _what_to_reset(trial: Trial) -> str | None:
-    """What to make afresh, if a side's first call differs from later ones, or only those fail."""
+def _needs_reset(trial: Trial) -> bool:
+    """Whether a side's first call differs from later ones, or only those fail."""
     for role, ready in trial.ready.items():
         troubled = ready.wants_reset or trial.outcome(role) == "failed"
         if ready.can_reset and troubled and not trial.tainted:
-            return ready.can_reset
-    return None
+            return True
+    return False
 
 
 def _reset_input(case: Case, trial: Trial) -> Case | None:
-    what = _what_to_reset(trial)
-    if not what or case.traits.changes_input:
+    if case.traits.changes_input or not _needs_reset(trial):
         return None
-    if what == "arguments":
-        case = _with_note(case, NoteCode.RESTORED())
+    case = _with_note(case, NoteCode.RESTORED())
     return _with_traits(_without_timings(case), changes_input=True)
 
 
