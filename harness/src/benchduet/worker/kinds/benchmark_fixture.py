@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 import time
 from collections.abc import Callable, Generator
+from functools import partial
 from statistics import fmean
 from types import CodeType, FunctionType
 from typing import Any
@@ -14,6 +16,7 @@ import pytest
 from ..resetting import restoring
 from ..workload import Workload
 from .kind import Kind
+from .marked_tests import as_under_codspeed, is_for_codspeed
 
 _NEEDED = ("_raw", "_raw_pedantic", "_make_stats")
 _WALL_CLOCKS = (time.perf_counter, time.monotonic, time.time)
@@ -55,6 +58,15 @@ class BenchmarkFixture(Kind):
         theirs._raw = lambda it, call, /, *args, **more: self._run(it, _plain(call, args, more))
         theirs._raw_pedantic = lambda it, *args, **more: self._run(it, _pedantic(*args, **more))
 
+    def pytest_make_parametrize_id(self, val: object) -> str | None:
+        """pytest would name a parameter that is a path by the side's own folder."""
+        name = self.portable(val) if isinstance(val, str) else val
+        return name if isinstance(name, str) and name != val else None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        self._module = item.path
+
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, None]:
         """A test that fills in the statistics itself is run again for each further timing."""
@@ -83,7 +95,10 @@ class BenchmarkFixture(Kind):
         workload.labels, workload.disable_gc = fixture, bool(fixture._disable_gc)
         workload.plain_seconds = float(fixture._max_time)
         workload.timer = None if fixture._timer in _WALL_CLOCKS else fixture._timer
-        rounds = self.host.measure(workload)
+        codspeed = is_for_codspeed(self._module)
+        if setup := workload.setup:
+            workload.setup = _with_arguments(setup, workload, codspeed)
+        rounds = self.host.measure(as_under_codspeed(workload) if codspeed else workload)
         # Tests may read as many rounds from `benchmark.stats` as they asked for.
         stats = fixture._make_stats(workload.iterations)
         count = workload.stated_rounds or max(len(rounds), fixture._min_rounds)
@@ -94,6 +109,20 @@ class BenchmarkFixture(Kind):
             return workload.result
         workload.loop.close()
         return _awaitable(workload.result)
+
+
+def _with_arguments(setup: Callable[..., Any], work: Workload, codspeed: bool) -> Callable[[], Any]:
+    """pytest-codspeed gives `setup` the target's arguments, and pytest-benchmark gives it none."""
+
+    def takes(call: partial[Any]) -> bool:
+        try:
+            inspect.signature(setup).bind(*call.args, **call.keywords)
+        except (TypeError, ValueError):
+            return False
+        return True
+
+    given, bare = partial(setup, *work.args, **work.kwargs), partial(setup)
+    return given if takes(given) and (codspeed or not takes(bare)) else setup
 
 
 async def _awaitable(result: Any) -> Any:

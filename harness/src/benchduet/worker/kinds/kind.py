@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -49,6 +50,8 @@ class Kind:
 
     NAME: str
     IN_TESTS = True
+    OWN_PROCESS = False
+    """Its tool runs each benchmark in a process of its own."""
     NEEDS: tuple[str, ...] = ()
     """Distributions besides pytest. They are supplied where an environment lacks them."""
     STAND_INS: ClassVar[dict[str, str]] = {}
@@ -82,15 +85,24 @@ class Kind:
     def entries(self, path: Path, detail: Any) -> Iterator[Entry]:
         raise NotImplementedError
 
+    def portable(self, name: str) -> str:
+        """With paths inside the side made relative, so that both sides give the same name."""
+        job = self.host.job
+        for top in (job.root, job.top):
+            for spelling in (os.path.realpath(top), top):
+                name = name.replace(spelling + os.sep, "").replace(spelling, ".")
+        return name
+
 
 class Scripted(pytest.Item):
     """An `Entry` as a pytest item, so that all kinds are listed and run alike."""
 
     fixturenames = ()  # A project's hooks take every item for a function.
 
-    def __init__(self, *, entry: Entry, **more: Any) -> None:
+    def __init__(self, *, entry: Entry, own_process: bool, **more: Any) -> None:
         super().__init__(**more)
         self._entry, self.timeout = entry, entry.timeout
+        self.own_process = own_process
         self.add_marker(pytest.mark.filterwarnings("ignore"))
 
     def runtest(self) -> None:
@@ -102,12 +114,13 @@ class Script(pytest.File):
     detail: Any
 
     def collect(self) -> Iterator[Scripted]:
+        kind = self.kind
         try:
-            entries = {it.name: it for it in self.kind.entries(self.path, self.detail)}
+            entries = {kind.portable(it.name): it for it in kind.entries(self.path, self.detail)}
         except SystemExit as error:  # It would end the worker.
             raise RuntimeError(f"it exits with {error.code!r}") from None
         for name, entry in entries.items():
-            yield Scripted.from_parent(self, name=name, entry=entry)
+            yield Scripted.from_parent(self, name=name, entry=entry, own_process=kind.OWN_PROCESS)
 
 
 def add_scripts(

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import importlib.metadata
 import inspect
+import random
 import re
+from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +16,19 @@ from .kind import Kind
 
 # pytest-benchmark has a marker of the same name, which only configures its fixture.
 _OPTIONS = {"group", "min_time", "max_time", "max_rounds"}
+
+
+@cache
+def is_for_codspeed(module: Path) -> bool:
+    """Both tools have a `benchmark` fixture, so go by the environment and the module's text."""
+    installed = any(importlib.metadata.distributions(name="pytest-codspeed"))
+    return installed or bool(re.search(rb"pytest_codspeed|codspeed_benchmark", module.read_bytes()))
+
+
+def as_under_codspeed(workload: Workload) -> Workload:
+    random.seed(0)
+    workload.disable_gc = True
+    return workload
 
 
 class MarkedTests(Kind):
@@ -49,7 +66,7 @@ class MarkedTests(Kind):
             if type(item) is pytest.Function and not inspect.iscoroutinefunction(item.obj):
                 workload.target = item.obj
                 workload.kwargs = {name: item.funcargs[name] for name in item._fixtureinfo.argnames}
-            self.host.measure(workload)
+            self.host.measure(as_under_codspeed(workload))
 
         item.runtest = measured  # type: ignore[method-assign]
         return True
