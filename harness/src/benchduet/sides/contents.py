@@ -11,6 +11,7 @@ import msgspec
 
 from benchduet.config import Command, Settings, parse_settings
 from benchduet.errors import BenchduetError
+from benchduet.sides.asv_variables import AsvVariables, asv_variables
 from benchduet.sides.discovery import held_by, is_within, kinds
 from benchduet.sides.suites import Suite
 
@@ -21,6 +22,8 @@ class SuiteContents:
     """The suite's targets that pytest collects. Empty for all that it finds; `None` for nothing."""
     held: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The other kinds' files, by the kind's name."""
+    asv: AsvVariables | None = None
+    """`None` without an asv suite."""
 
     @property
     def scripts_take_arguments(self) -> bool:
@@ -29,13 +32,20 @@ class SuiteContents:
 
 
 def contents_of(
-    suite: Suite, settings: Settings, trees: Mapping[str, Path], names: Mapping[str, list[str]]
+    suite: Suite,
+    settings: Settings,
+    trees: Mapping[str, Path],
+    names: Mapping[str, list[str]],
+    arguments: Sequence[str] = (),
 ) -> dict[str, SuiteContents]:
     """For each side. Each gets the files of both, since it may be given the other's."""
     places = [target.partition("::")[0] for target in suite.targets]
     sources = [(tree, names[role]) for role, tree in trees.items()]
     if suite.outside:
-        sources = [(suite.outside, files_below(suite.outside, [*places, *suite.companions]))]
+        folders = {(suite.outside / it).parent for it in places if it.endswith(".py")}
+        beside = [str(it.relative_to(suite.outside)) for at in folders for it in at.glob("*.py")]
+        below = files_below(suite.outside, [*places, *suite.companions])
+        sources = [(suite.outside, sorted({*below, *beside}))]
 
     def find(in_tests: bool) -> dict[str, dict[str, Any]]:
         found: dict[str, dict[str, Any]] = {}
@@ -55,8 +65,21 @@ def contents_of(
         )
     collects = tests or not (suite.targets or suite.commands)
     commands = _commands(suite, settings, trees) if suite.commands else {}
+    if "pyperf" in held and not collects:
+        held["pyperf"] = {name: list(arguments) for name in held["pyperf"]}
+
+    def asv(role: str) -> AsvVariables | None:
+        """By the configuration of the side whose benchmarks run, or else of the other."""
+        configs = sorted({detail["config"] for detail in held.get("asv", {}).values()})
+        whose = role if settings.benchmarks_from == "each" else settings.benchmarks_from
+        tops = [suite.outside] if suite.outside else [*trees.values(), trees[whose]]
+        texts = {name: text for top in tops for name, text in _read(top, configs).items()}
+        return asv_variables(texts, settings) if configs else None
+
     return {
-        role: SuiteContents(tests=tests if collects else None, held=held | commands.get(role, {}))
+        role: SuiteContents(
+            tests=tests if collects else None, held=held | commands.get(role, {}), asv=asv(role)
+        )
         for role in trees
     }
 

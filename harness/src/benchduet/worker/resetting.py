@@ -56,7 +56,7 @@ def restoring(arguments: Iterable[Any]) -> Reset | None:
         for _, restore in kept:
             restore()
 
-    return Reset("arguments", undo, lambda: any(changed() for changed, _ in kept)) if kept else None
+    return Reset(undo, lambda: any(changed() for changed, _ in kept)) if kept else None
 
 
 def _keep(value: Any) -> tuple[Callable[[], bool], Callable[[], None]] | None:

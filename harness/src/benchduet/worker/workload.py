@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from . import cuda
 from .messages import Metric
@@ -19,13 +19,11 @@ Instrument = Callable[[Prepared], list[Metric]]
 
 @dataclass(frozen=True)
 class Reset:
-    """A way to undo a call. It is used only where later calls would otherwise do other work."""
+    """Puts a call's arguments back. It is used only where later calls would do other work."""
 
-    what: Literal["setup", "arguments"]
     undo: Callable[[], None]
-    changed: Callable[[], bool] = lambda: True
+    changed: Callable[[], bool]
     """Whether there may be anything to undo."""
-    always: bool = False
 
 
 @dataclass

@@ -12,9 +12,11 @@ import os
 import pickle
 import posixpath
 import re
+import shutil
 import sys
+import tempfile
 import timeit
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -23,8 +25,12 @@ from typing import Any
 
 import pytest
 
+from .. import isolation
+from ..failures import last_line
+from ..instruments.clock import Clock
+from ..instruments.memory import peak_memory
 from ..messages import Metric
-from ..workload import Reset, Workload
+from ..workload import Workload
 from .commands import run_program
 from .kind import Entry, Kind, Read
 
@@ -46,6 +52,7 @@ def folder_in(config: bytes) -> str:
 class AsvSuites(Kind):
     NAME = "asv"
     IN_TESTS = False
+    OWN_PROCESS = True
     NEEDS = ("asv-runner", "pympler")
     LOOKS_FOR = "the benchmarks of an `asv.conf.json`"
     SIGN = re.compile(
@@ -58,12 +65,11 @@ class AsvSuites(Kind):
         """Every module of a suite, since a class may inherit its benchmarks."""
         found = {}
         for config, text in read([it for it in names if it.endswith(CONFIGS)]).items():
-            home = posixpath.dirname(config)
-            root = posixpath.normpath(posixpath.join(home, folder_in(text)))
+            root = posixpath.normpath(posixpath.join(posixpath.dirname(config), folder_in(text)))
             start = "" if root == "." else f"{root}/"
             own = [name for name in wanted if name.startswith(start)]
             if any(map(cls.SIGN.search, read([n for n in names if _within(n, start)]).values())):
-                found.update({name: {"root": root, "home": home} for name in own})
+                found.update({name: {"root": root, "config": config} for name in own})
         return found
 
     @classmethod
@@ -79,8 +85,7 @@ class AsvSuites(Kind):
         parts = (root.name, *path.relative_to(root).with_suffix("").parts)
         if parts[-1] in ("conftest", "__main__"):
             return
-        os.environ.update(ASV="true", ASV_BUILD_DIR=job.root, ASV_ENV_DIR=sys.prefix)
-        os.environ["ASV_CONF_DIR"] = str(Path(job.top, detail["home"]))
+        os.environ["ASV_CONF_DIR"] = str(Path(job.top, detail["config"]).parent)
         if root.name not in sys.modules:
             update_sys_path(str(root))
         module = importlib.import_module(".".join(parts).removesuffix(".__init__"))
@@ -98,44 +103,52 @@ class AsvSuites(Kind):
         from asv_runner.benchmarks.mark import SkipNotImplemented
         from asv_runner.discovery import get_benchmark_from_name
 
+        id = f"{name}-{index}"
+
         def instance() -> Any:
             with _seeing_only(module):
-                return get_benchmark_from_name(str(root), f"{name}-{index}")
+                return get_benchmark_from_name(str(root), id)
 
         benchmark = instance()
-        with pytest.MonkeyPatch.context() as patch:
-            patch.chdir(self._folder_of(benchmark))
+        with self._folder_of(benchmark) as folder, pytest.MonkeyPatch.context() as patch:
+            patch.chdir(folder)
             if benchmark.setup_cache_key:
                 self._fill_cache(instance())
             if benchmark.type == "peakmemory":
-                self._report(benchmark, _peak_of(root, f"{name}-{index}"))
+                self._report(benchmark, _run_afresh(root, id))
                 return
             if benchmark.setup_cache_key:
                 cache = pickle.loads(Path(_CACHE).read_bytes())
                 if cache is not None:
                     getattr(benchmark, "set_cache", benchmark.insert_param)(cache)
-            skip = benchmark.do_setup()
             try:
-                if skip:
-                    pytest.skip("its setup or its `skip_params` leave it out")
-                elif benchmark.type == "time":
-                    benchmark.run = lambda *args: self.host.measure(_workload(benchmark, args))
-                    benchmark.do_run()
-                else:
-                    self._report(benchmark, benchmark.do_run())
+                with _set_up(benchmark):
+                    if benchmark.type != "time":
+                        self._report(benchmark, benchmark.do_run())
+                        return
+                    if not _is_cold(benchmark):  # Only now: `setup` may set what decides it.
+                        self.host.measure(_workload(benchmark))
+                        return
+                self.host.measure(_cold_workload(benchmark, partial(_run_afresh, root, id)))
             except SkipNotImplemented as reason:
                 pytest.skip(str(reason))
-            finally:
-                benchmark.do_teardown()
 
-    def _folder_of(self, benchmark: Any) -> Path:
+    @contextmanager
+    def _folder_of(self, benchmark: Any) -> Iterator[Path]:
         """Where it runs. Those with one `setup_cache` share it, as they share its files."""
-        key = str(os.getpid()).encode()
+        scratch = Path(self.host.job.scratch)
+        scratch.mkdir(parents=True, exist_ok=True)
         if benchmark.setup_cache_key:  # Its text may change: the other side's can stand in.
             key = (benchmark.setup_cache_key + inspect.getsource(benchmark._setup_cache)).encode()
-        folder = Path(self.host.job.scratch, hashlib.sha256(key).hexdigest()[:16])
-        folder.mkdir(parents=True, exist_ok=True)
-        return folder
+            folder = scratch / hashlib.sha256(key).hexdigest()[:16]
+            folder.mkdir(exist_ok=True)
+            yield folder
+            return
+        folder = Path(tempfile.mkdtemp(dir=scratch))
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
     def _fill_cache(self, benchmark: Any) -> None:
         """Once a side, however many workers it has."""
@@ -150,6 +163,7 @@ class AsvSuites(Kind):
                 except NotImplementedError:
                     pytest.skip("its `setup_cache` is not implemented")
                 Path(_CACHE).write_bytes(pickle.dumps(cache))
+                isolation.start_over()
 
     def _report(self, benchmark: Any, value: Any) -> None:
         if value is None or math.isnan(value):
@@ -173,19 +187,29 @@ def _seeing_only(module: ModuleType) -> Iterator[None]:
         yield
 
 
-def _peak_of(root: Path, id: str) -> Any:
-    result = Path(f"peak-{os.getpid()}.json")
+def _run_afresh(root: Path, id: str) -> Any:
+    """What `asv_runner` itself gives for it in a new interpreter."""
+    result = Path(f"result-{os.getpid()}.json")
     run_program([*_AFRESH, _RUN, str(root), id, "{}", "None", str(result)])
     return json.loads(result.read_bytes())
 
 
-def _workload(benchmark: Any, args: tuple[Any, ...]) -> Workload:
-    def undo() -> None:
-        benchmark.do_teardown()
-        benchmark.do_setup()
+@contextmanager
+def _set_up(benchmark: Any) -> Iterator[None]:
+    from asv_runner.benchmarks.mark import SkipNotImplemented
 
-    # One that states its `number` does so because a call uses up what the set-up made.
-    reset = Reset("setup", undo, always=benchmark.number > 0) if benchmark._setups else None
+    skip = benchmark.do_setup()
+    try:
+        if skip:
+            raise SkipNotImplemented("its setup or its `skip_params` leave it out")
+        yield
+    finally:
+        benchmark.do_teardown()
+
+
+def _workload(benchmark: Any) -> Workload:
+    benchmark.run = lambda *args: args  # Only `do_run` gives the arguments in every version.
+    args = benchmark.do_run()
     if not hasattr(benchmark, "timer"):  # timeraw_, which times a fresh interpreter from inside.
         timer, number = benchmark._get_timer(*args), max(benchmark.number, 1)
 
@@ -194,4 +218,52 @@ def _workload(benchmark: Any, args: tuple[Any, ...]) -> Workload:
 
         return Workload.timing_itself(repeat, instruments=[])
     own = None if benchmark.timer is timeit.default_timer else benchmark.timer
-    return Workload(benchmark.func, args, disable_gc=True, timer=own, reset=reset)
+    setup = benchmark.redo_setup if benchmark._setups else None
+    return Workload(benchmark.func, args, disable_gc=True, timer=own, setup=setup)
+
+
+def _is_cold(benchmark: Any) -> bool:
+    """Whether asv takes one sample in each process, and makes no call before it."""
+    repeat = benchmark.repeat
+    most_samples = repeat[1] if isinstance(repeat, (tuple, list)) else repeat
+    calibrates = benchmark.number == 0 and not benchmark._setups
+    in_process = hasattr(benchmark, "timer")
+    return in_process and most_samples == 1 and benchmark.warmup_time == 0 and not calibrates
+
+
+def _cold_workload(benchmark: Any, afresh: Callable[[], Any]) -> Workload:
+    """Each sample has a process of its own, in which the benchmark has never been called."""
+    number = max(benchmark.number, 1)
+    forks = isolation.may_fork_again()
+
+    def sample() -> float:
+        if forks:
+            return float(_in_fork(benchmark, lambda work: Clock(work).run(number) / number))
+        if not isinstance(result := afresh(), dict):
+            pytest.skip("it gives no value")
+        return float(result["samples"][0])
+
+    def memory(_: object) -> Any:
+        return _in_fork(benchmark, lambda work: peak_memory(work.prepared)) if forks else []
+
+    return Workload.timing_itself(
+        lambda calls: sum(sample() for _ in range(calls)), instruments=[memory]
+    )
+
+
+def _in_fork(benchmark: Any, measure: Callable[[Workload], Any]) -> Any:
+    from asv_runner.benchmarks.mark import SkipNotImplemented
+
+    def attempt() -> Any:
+        try:
+            with _set_up(benchmark):
+                return measure(_workload(benchmark))
+        except SkipNotImplemented as reason:
+            return SkipNotImplemented(str(reason))
+        except Exception as error:  # The suite's own errors may not survive pickling.
+            return RuntimeError(last_line(error))
+
+    result = isolation.in_fork(attempt)
+    if isinstance(result, Exception):
+        raise result
+    return result
