@@ -72,6 +72,11 @@ def pdm_lock(url, **versions):
     return {"pdm.lock": lock, "pyproject.toml": SHOP + source}
 
 
+def poetry_with_index(**versions):
+    wanted = "".join(f'{name} = "{version}"\n' for name, version in versions.items())
+    return f'[tool.poetry.dependencies]\n{wanted}[[tool.poetry.source]]\nname = "a"\nurl = "x"'
+
+
 def pylock(url, names_index=True, **versions):
     text = PYLOCK
     for name, version in versions.items():
@@ -99,7 +104,7 @@ def private(tmp_path, monkeypatch):
     return tmp_path / "private"
 
 
-@pytest.mark.parametrize("lock", [uv_lock, poetry_lock, pdm_lock, pylock, pylock_of_pip])
+@pytest.mark.parametrize("lock", [uv_lock, poetry_lock, pylock, pylock_of_pip])
 def test_a_locked_package_and_its_needs_come_from_their_own_index(sides, private, lock):
     url = private.as_uri()
     found = sides(lock(url, gears="1.0"), lock(url, gears="2.0", cogs="1.0"))
@@ -114,8 +119,8 @@ def test_what_its_own_index_lacks_is_not_taken_from_the_default_one(sides, priva
     assert "not measured" in said(found) and not origin(found.pythons["head"])
 
 
-def test_a_move_to_another_index_is_a_change_and_pypi_means_the_users_mirror(sides, private):
-    base = uv_lock("https://pypi.org/simple", gears="1.0")
+def test_a_move_to_another_index_is_a_change(sides, private):
+    base = uv_lock(private.with_name("public").as_uri(), gears="1.0")
     found = sides(base, uv_lock(str(private / "gears"), gears="1.0"), project="libs/shop")
     assert origins(found) == ["public 1.0", "private 1.0"]
 
@@ -126,21 +131,27 @@ def test_an_edit_counts_though_the_lock_was_not_renewed_and_keeps_its_index(side
     assert origins(sides(base, head, shared=lock)) == ["private 1.0", "private 2.0"]
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        '[project]\ndependencies = ["gears=={version}"]\n'
-        '[tool.uv.sources]\ngears = {{index = "a"}}\n'
-        '[[tool.uv.index]]\nname = "a"\nurl = "{url}"\nexplicit = true',
-        '[tool.poetry.dependencies]\ngears = "{version}"\n'
-        '[[tool.poetry.source]]\nname = "a"\nurl = "{url}"',
-    ],
-    ids=["uv", "poetry"],
-)
-def test_a_project_with_no_lock_names_its_index_too(sides, private, text):
-    texts = (text.format(version=it, url=private.as_uri()) for it in ("1.0", "2.0"))
-    found = sides(*({"pyproject.toml": it} for it in texts))
+def test_a_project_with_no_lock_may_tie_a_package_to_an_index(sides, private):
+    index = f'[[tool.uv.index]]\nname = "a"\nurl = "{private.as_uri()}"\nexplicit = true\n'
+    tied = index + '[tool.uv.sources]\ngears = {index = "a"}\n[project]\ndependencies = '
+    found = sides(*({"pyproject.toml": f'{tied}["gears=={it}"]'} for it in ("1.0", "2.0")))
     assert origins(found) == ["private 1.0", "private 2.0"]
+
+
+def test_a_need_that_may_be_private_is_not_taken_from_the_default_index(sides, private):
+    shared = {"pyproject.toml": poetry_with_index(cogs="1.0")}
+    found = sides({}, {"requirements.txt": "gears==2.0"}, shared=shared)
+    assert "cogs" in said(found) and not origin(found.pythons["head"], "cogs")
+
+
+def test_a_local_folder_that_a_changed_package_needs_is_built_afresh(sides, private):
+    folder = '[[package]]\nname = "gears"\nsource = { directory = "libs/gears" }'
+    publish(private, "drive", "1.0", ["gears"])
+    lock = uv_lock(private.as_uri(), drive="1.0")["uv.lock"] + folder
+    head = {"uv.lock": lock, "requirements.txt": "drive"}
+    for says in ("old", "new"):
+        shared = {"pyproject.toml": "", "uv.lock": folder, **source_of_gears(says)}
+        assert origins(sides({}, head, shared=shared)) == ["", says]
 
 
 def test_a_named_index_gets_its_credentials_and_they_are_never_shown_or_kept(
@@ -184,15 +195,8 @@ def test_each_format_gives_a_git_source_with_its_commit_and_folder(file):
     assert it.text == f"gears @ git+https://host.example/gears@{'1' * 40}#subdirectory=libs/gears"
 
 
-@pytest.mark.parametrize(
-    ("file", "text"),
-    [
-        ("poetry.lock", GIT_SOURCES["poetry.lock"]),
-        ("requirements.txt", "git+{url}@{commit}#subdirectory=libs/gears"),
-    ],
-    ids=["locked", "nameless"],
-)
-def test_a_new_commit_at_the_same_version_is_installed(sides, project, tmp_path, file, text):
+def test_a_new_commit_at_the_same_version_is_installed(sides, project, tmp_path):
+    file, text = "poetry.lock", GIT_SOURCES["poetry.lock"]
     publish(tmp_path / "public", "cogs", "1.0")
     commits = [project.commit(source_of_gears(it, ["cogs"])) for it in ("old", "new")]
     found = sides(*({file: text.format(url=project.root.as_uri(), commit=it)} for it in commits))
@@ -208,22 +212,19 @@ def test_a_new_commit_at_the_same_version_is_installed(sides, project, tmp_path,
             "pylock.toml",
             PYLOCK,
             "[[packages]]\nmarker = \"{marker} and 'dev' in dependency_groups or 'x' in extras and "
-            '{marker}"\nsdist = {{url = "https://files.pythonhosted.org/gears-{version}.tar.gz", '
-            'hashes = {{sha256 = "0"}}}}',
+            '{marker}"\nsdist = {{path = "gears-{version}.tar.gz", hashes = {{sha256 = "0"}}}}',
         ),
     ],
     ids=["poetry", "poetry by group", "pylock"],
 )
-def test_of_two_locked_versions_the_one_for_this_python_counts(sides, private, file, start, entry):
-    def lock(ours):
-        versions = {ours: "python_version >= '3'", "0.1": "python_version < '3'"}
-        entries = (
-            entry.format(marker=marker, version=it) + f'\nname = "gears"\nversion = "{it}"\n'
-            for it, marker in versions.items()
-        )
-        return {file: start + "".join(entries)}
-
-    assert origins(sides(lock("1.0"), lock("2.0"))) == ["public 1.0", "public 2.0"]
+def test_of_two_locked_versions_the_one_for_this_python_counts(bare, file, start, entry):  # noqa: F811
+    versions = {"1.0": "python_version >= '3'", "0.1": "python_version < '3'"}
+    text = start + "".join(
+        entry.format(marker=marker, version=it) + f'\nname = "gears"\nversion = "{it}"\n'
+        for it, marker in versions.items()
+    )
+    found = declared_in(file, text.encode())
+    assert [it.text for it in found if bare.may_want(it.marker)] == ["gears==1.0"]
 
 
 @pytest.mark.parametrize(
@@ -233,6 +234,9 @@ def test_of_two_locked_versions_the_one_for_this_python_counts(sides, private, f
         ({"pylock.toml": PYLOCK + "packages = []"}, {"pylock.toml": PYLOCK}, "cannot be read"),
         ({"environment.yml": "a: 1"}, {"environment.yml": "a: 2"}, "another package manager's"),
         ({"requirements.txt": "gears"}, {"requirements.txt": "gears = 2"}, "`gears = 2` is not"),
+        ({}, {"requirements.txt": "git+file:///gears@1"}, "does not name its package"),
+        (pdm_lock("x", gears="1"), pdm_lock("x", gears="2"), "an index of its own"),
+        ({}, {"pyproject.toml": poetry_with_index(gears="2")}, "an index of its own"),
         ({"a/b.txt": "gears==1"}, {"a/b.txt": "gears==2"}, "Installing 'gears==1' failed"),
         (
             {},

@@ -53,6 +53,15 @@ def test_a_pip_side_has_its_own_package_and_only_the_needs_that_are_unmet(pip_si
     assert origin(parent) == "local 1.0"
 
 
+def test_a_pip_side_follows_pips_constraints(pip_side, tmp_path, monkeypatch):
+    publish(tmp_path / "public", "gears", "1.0", ["cogs"])
+    publish(tmp_path / "public", "cogs", "1.0")
+    publish(tmp_path / "public", "cogs", "2.0")
+    (tmp_path / "pins.txt").write_text("cogs<2")
+    monkeypatch.setenv("PIP_CONSTRAINT", "pins.txt")
+    assert origin(pip_side("gears==1.0"), "cogs") == "public 1.0"
+
+
 def test_a_pip_side_may_be_a_folder_which_is_built_afresh(pip_side, project):
     python = None
     for says in ("old", "new"):

@@ -3,17 +3,9 @@
 import re
 from dataclasses import dataclass
 from typing import Literal
-from urllib.parse import urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
-
-# Locks name PyPI even where a mirror stands in for it, so these mean the user's default index.
-_PYPI = re.compile(r"(www\.)?pypi\.(python\.)?org|files\.pythonhosted\.org")
-
-
-def is_pypi(url: str) -> bool:
-    return bool(_PYPI.fullmatch(urlsplit(url).hostname or ""))
 
 
 def without_credentials(text: str) -> str:
@@ -55,15 +47,15 @@ class Index:
 @dataclass(frozen=True)
 class Declared:
     name: str
-    """Canonical. Empty for a bare URL or path, and for what could not be read."""
+    """Canonical. It may be empty where there is a `problem`."""
     text: str
-    """A requirement without its marker, or that URL or path."""
+    """A requirement without its marker."""
     file: str
     place: Place = ALWAYS
     marker: str = ""
     index: Index | None = None
     options: tuple[str, ...] = ()
-    """uv's options that say where to look for it, if it has no `index`."""
+    """Those of its requirements file, such as `--index-url`."""
     problem: str = ""
     """Why it cannot be installed, as the end of a sentence."""
 
@@ -80,13 +72,7 @@ def parse_requirement(text: str) -> Requirement | None:
 
 
 def declare(
-    text: str,
-    file: str,
-    place: Place,
-    *,
-    marker: str = "",
-    index: Index | None = None,
-    options: tuple[str, ...] = (),
+    text: str, file: str, place: Place, *, marker: str = "", index: Index | None = None
 ) -> Declared:
     """`marker` is for formats that keep it apart from the requirement."""
     requirement = parse_requirement(text)
@@ -99,7 +85,7 @@ def declare(
     marker = marker or str(requirement.marker or "")
     requirement.marker = None
     requirement.name = canonicalize_name(requirement.name)
-    return Declared(requirement.name, str(requirement), file, place, marker, index, options)
+    return Declared(requirement.name, str(requirement), file, place, marker, index)
 
 
 def direct_reference(

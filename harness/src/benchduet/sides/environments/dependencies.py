@@ -27,6 +27,7 @@ from benchduet.sides.environments.declared import (
     declare,
     direct_reference,
     parse_requirement,
+    without_credentials,
 )
 from benchduet.sides.environments.pyproject_files import Indexes, in_pyproject
 
@@ -186,7 +187,8 @@ def _requirement_line(line: str, file: str, place: Place) -> Declared:
         return declare(line, file, place)
     location, marker = (re.split(r"\s*;\s+|\s+;", line, maxsplit=1) + [""])[:2]
     if not (named := _NAME_IN_URL.search(location)):
-        return Declared("", location, file, place, marker)
+        problem = f"`{without_credentials(location)}` does not name its package with `#egg=`"
+        return Declared("", location, file, place, marker, problem=problem)
     location = re.sub(r"(?<=#)egg=[^&]*&|#egg=[^&]*$|&egg=[^&]*", "", location)
     text = (named[1] or named[2]) + direct_reference(location)
     return declare(text, file, place, marker=marker)

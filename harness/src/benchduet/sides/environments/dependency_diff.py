@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -45,10 +45,10 @@ _UNLIKE_THEIR_MODULES = {
     "skimage": "scikit-image",
     "sklearn": "scikit-learn",
 }
-_DEFAULT_INDEX = re.compile(r"(?:^| )(?:-i|--index-url|--default-index)[ =]?(\S+)")
+_DEFAULT_INDEX = re.compile(r"(?:^| )(?:-i|--index-url)[ =]?(\S+)")
+_OWN_FOLDER = re.compile(r"(\S+ @ )?\./?(\[.*\])?")
 _LONGEST_CAUSE = 600
 """Characters of an installer's output in a notice."""
-_SET_INSTALL = "Set `install` to give each side an environment of its own."
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,27 @@ class OwnDependencies:
     pythons: dict[str, Interpreter]
     """By role."""
     notices: tuple[Notice, ...]
+
+
+@dataclass(frozen=True)
+class _Change:
+    """A package that the sides want differently."""
+
+    wanted: dict[str, Declared]
+    """By role. A side that does not want the package is left out."""
+
+    @property
+    def blocked(self) -> Declared | None:
+        return next((it for it in reversed(self.wanted.values()) if it.problem), None)
+
+    @property
+    def source_differs(self) -> bool:
+        """Then an installed package of the right version may still be the other side's."""
+        wanted = self.wanted.values()
+        if any("@" in it.text for it in wanted):
+            return True
+        # That only one side has a lock, and so names an index, moves no package.
+        return len({it.place == LOCK for it in wanted}) == 1 and len({*map(_source, wanted)}) > 1
 
 
 def own_dependencies(
@@ -72,24 +93,35 @@ def own_dependencies(
     A difference that cannot be installed gets a notice, and the sides share that package.
     """
     homes = {role: tree / project for role, (tree, _) in sides.items()}
-    files = {role: _files_of(project, names, settings) for role, (_, names) in sides.items()}
-    shared = dict.fromkeys(sides, python)
-    read = [_read(homes[role], files[role]) for role in sides]
+    read = {
+        role: _read(homes[role], _files_of(project, names, settings))
+        for role, (_, names) in sides.items()
+    }
     # What one side's file says is no change where the other side's cannot be read.
-    unread = {it.file for side in read for it in side if it.place == UNREAD}
-    kept = ([it for it in side if it.problem or it.file not in unread] for side in read)
-    declared = [_by_package(side, python) for side in kept]
-    chosen, notices = _differences(declared[0], declared[1], python)
-    if not any(chosen):
-        return OwnDependencies(shared, tuple(notices))
-    pythons = {}
+    unread = {it.file for own in read.values() for it in own if it.place == UNREAD}
+    declared = {
+        role: _by_package([it for it in own if it.place == UNREAD or it.file not in unread], python)
+        for role, own in read.items()
+    }
+    changes = list(_changes(declared["base"], declared["head"], python))
+    notices = _not_measured([it.blocked for it in changes if it.blocked])
+    changes = [it for it in changes if not it.blocked]
+
+    def install(role: str) -> Interpreter:
+        progress.step(f"Giving the {role} its own dependencies")
+        home = homes[role]
+        known = {name: _request(_narrowest(it), home) for name, it in declared[role].items()}
+        requests = [
+            _request(it.wanted[role], home, force=it.source_differs)
+            for it in changes
+            if role in it.wanted
+        ]
+        return with_requirements(python, requests, cache, budget, known)
+
+    pythons = dict.fromkeys(sides, python)
     try:
-        for role, requests, packages in zip(sides, chosen, declared, strict=True):
-            progress.step(f"Giving the {role} its own dependencies")
-            home = homes[role]
-            known = {name: _request(_narrowest(it), home) for name, it in packages.items()}
-            own = [replace(_request(it, home), force=force) for it, force in requests]
-            pythons[role] = with_requirements(python, own, cache, budget, known)
+        if changes:
+            pythons = {role: install(role) for role in sides}
     except SideError as error:
         cause = without_credentials(" ".join(str(error).split())).replace("`", "'")
         notices.append(
@@ -98,8 +130,20 @@ def own_dependencies(
                 f"one environment. `{cause[:_LONGEST_CAUSE]}`"
             )
         )
-        return OwnDependencies(shared, tuple(notices))
     return OwnDependencies(pythons, tuple(notices))
+
+
+def _not_measured(blocked: Sequence[Declared]) -> list[Notice]:
+    files = defaultdict(set)
+    for it in blocked:
+        files[it.problem].add(it.file)
+    return [
+        unmeasured(
+            f"The dependencies in {listing(sorted(names))} differ, and that change was not "
+            f"measured: {problem}. Set `install` to give each side an environment of its own."
+        )
+        for problem, names in files.items()
+    ]
 
 
 def declared_by(home: Path, files: Sequence[str], settings: Settings) -> list[Declared]:
@@ -128,22 +172,22 @@ def _read(home: Path, files: Sequence[str]) -> list[Declared]:
 
 
 def _by_package(declared: Sequence[Declared], python: Interpreter) -> dict[str, list[Declared]]:
-    """Those that hold for this Python. One with no name goes by its file or its location."""
+    """Those that hold for this Python. One with no name goes by its file."""
     may_want = lru_cache(python.may_want)
     packages = defaultdict(list)
     for it in declared:
         try:
-            if not may_want(it.marker):
+            # A project that lists its own folder is not its own dependency.
+            if _OWN_FOLDER.fullmatch(it.text) or not may_want(it.marker):
                 continue
         except (InvalidMarker, UndefinedComparison, UndefinedEnvironmentName):
             it = replace(it, problem=f"the marker of `{it.name or it.text}` cannot be read")
-        location = re.sub(r"@[^@:#]*(?=#|$)", "", without_credentials(it.text))
-        packages[it.name or (it.file if it.problem else location)].append(it)
+        packages[it.name or it.file].append(it)
     return packages
 
 
 def _source(it: Declared) -> str:
-    """The index that stands in the place of PyPI for it, if any."""
+    """The address of its index. Empty for the user's default one."""
     if it.index:
         return it.index.address
     named = _DEFAULT_INDEX.search(" ".join(it.options))
@@ -154,12 +198,10 @@ def _identity(it: Declared) -> tuple[str, str]:
     return without_credentials(it.text), _source(it)
 
 
-def _differences(
+def _changes(
     base: Mapping[str, list[Declared]], head: Mapping[str, list[Declared]], python: Interpreter
-) -> tuple[list[list[tuple[Declared, bool]]], list[Notice]]:
-    """What each side must install, each with whether to force it; and what cannot be installed."""
-    chosen: list[list[tuple[Declared, bool]]] = [[], []]
-    problems = defaultdict(list)
+) -> Iterator[_Change]:
+    """Of the packages that are installed, or that the project always needs."""
     for name in sorted({*base, *head}):
         old, new = base.get(name, []), head.get(name, [])
         matters = name in python.distributions or any(
@@ -167,26 +209,10 @@ def _differences(
         )
         if not matters or {*map(_identity, old)} == {*map(_identity, new)}:
             continue
-        wanted = [_wanted(old, new, python), _wanted(new, old, python)]
-        if len({it and _identity(it) for it in wanted}) == 1:
-            continue
-        present = [it for it in wanted if it]
-        if blocked := [it for it in present if it.problem]:
-            problems[blocked[-1].problem].append(blocked[-1].file)
-            continue
-        moved = len(set(map(_source, present))) > 1 or any("@" in it.text for it in present)
-        for requests, it in zip(chosen, wanted, strict=True):
-            # A project that lists its own folder is not its own dependency.
-            if it and not re.fullmatch(r"(\S+ @ )?\./?(\[.*\])?", it.text):
-                requests.append((it, moved))
-    notices = [
-        unmeasured(
-            f"The dependencies in {listing(sorted(set(files)))} differ, and that change was not "
-            f"measured: {problem}. {_SET_INSTALL}"
-        )
-        for problem, files in problems.items()
-    ]
-    return chosen, notices
+        pairs = {"base": (old, new), "head": (new, old)}
+        wanted = {role: _wanted(own, other, python) for role, (own, other) in pairs.items() if own}
+        if len(wanted) == 1 or _identity(wanted["base"]) != _identity(wanted["head"]):
+            yield _Change(wanted)
 
 
 def _narrowest(declared: Sequence[Declared]) -> Declared:
@@ -204,9 +230,9 @@ def _with_index_of(others: Sequence[Declared], it: Declared) -> Declared:
     """A file that names no index, such as an export of the lock, still means the private one."""
     if it.index or it.options or "@" in it.text:
         return it
-    model = max(others, key=lambda other: (bool(other.index), bool(other.options)))
+    model = max(others, key=lambda it: (bool(it.index), bool(it.options), bool(it.problem)))
     if not (model.index or model.options):
-        return it
+        return replace(it, problem=it.problem or model.problem)
     return replace(it, file=model.file, index=model.index, options=model.options)
 
 
@@ -215,10 +241,8 @@ def _version(it: Declared) -> str | None:
     return pinned[1] if pinned else None
 
 
-def _wanted(own: list[Declared], other: list[Declared], python: Interpreter) -> Declared | None:
+def _wanted(own: list[Declared], other: list[Declared], python: Interpreter) -> Declared:
     """What one side wants of a package. An edit counts even where the lock was not renewed."""
-    if not own:
-        return None
     theirs = set(map(_identity, other))
     changed = [it for it in own if _identity(it) not in theirs]
     best = _narrowest(own)
@@ -249,8 +273,10 @@ def _among_locked(locked: list[Declared], changed: list[Declared], python: Inter
     return replace(first, problem=f"several versions of `{first.name}` are locked for this Python")
 
 
-def _request(it: Declared, home: Path) -> InstallRequest:
-    return InstallRequest(it.text, (home / it.file).parent, it.options, it.index, it.place == LOCK)
+def _request(it: Declared, home: Path, *, force: bool = False) -> InstallRequest:
+    folder = (home / it.file).parent
+    locked = it.place == LOCK
+    return InstallRequest(it.text, folder, it.options, it.index, locked, force, it.problem)
 
 
 def same_to_a_run(old: bytes, new: bytes, python: Interpreter) -> bool:
@@ -266,8 +292,7 @@ def same_to_a_run(old: bytes, new: bytes, python: Interpreter) -> bool:
 
     with suppress(BenchduetError, AttributeError):
         base, head = (_by_package(declared_in(_MANIFEST, it), python) for it in (old, new))
-        chosen, notices = _differences(base, head, python)
-        return kept(old) == kept(new) and not (any(chosen) or notices)
+        return kept(old) == kept(new) and not any(_changes(base, head, python))
     return False
 
 

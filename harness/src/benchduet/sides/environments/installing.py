@@ -11,11 +11,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 from uv import find_uv_bin
 
-from benchduet.errors import BenchduetError
+from benchduet.errors import BenchduetError, SideError
 from benchduet.sides.budget import Budget
 from benchduet.sides.cache import Cache
 from benchduet.sides.environments import pip_settings
@@ -25,14 +26,14 @@ from benchduet.sides.environments.overlay_venv import cached_overlay
 from benchduet.sides.processes import run_command
 
 _PINNED = re.compile(r"[\w.\[\],-]+\s*===?\s*[\w.+!-]+|.+@[0-9a-f]{40}(#.*)?")
-_NAMES_AN_INDEX = re.compile(r"-i|--(default-|extra-)?index")
+_NAMES_AN_INDEX = re.compile(r"-i|--(extra-)?index")
 _REMEDY = "Check the requirement, or set `install` under [tool.benchduet]."
 
 
 @dataclass(frozen=True)
 class InstallRequest:
     text: str
-    """A requirement, a URL or a path."""
+    """A requirement."""
     folder: Path
     """What its paths, and those of `index` and `options`, are relative to."""
     options: tuple[str, ...] = ()
@@ -41,11 +42,13 @@ class InstallRequest:
     locked: bool = False
     force: bool = False
     """An installed package of this version will not do, since it may be from another index."""
+    problem: str = ""
+    """Why it must not be installed."""
 
     @property
     def is_direct(self) -> bool:
-        requirement = parse_requirement(self.text)
-        return not requirement or bool(requirement.url)
+        """Whether it names a repository, a URL or a path."""
+        return "@" in self.text
 
 
 def with_requirements(
@@ -61,7 +64,7 @@ def with_requirements(
     Those that are then unmet are asked for in turn.
     """
     known = known or {}
-    lacking = list(_unmet(parent, requests, known, installed=set()))
+    lacking = list(_unmet(parent, requests, known, done=()))
     if not lacking:
         return parent
 
@@ -71,28 +74,22 @@ def with_requirements(
         while waiting:
             groups: dict[InstallRequest, list[str]] = {}
             for request in waiting:
+                if request.problem:
+                    raise SideError(f"`{_name(request.text)}` is needed, but {request.problem}.")
                 groups.setdefault(replace(request, text=""), []).append(request.text)
             for where, texts in groups.items():
                 _install_exactly(overlay, texts, where, budget)
             done += waiting
             overlay = inspect_python(str(overlay.path))
-            asked = [*requests, *done, *_unnamed(overlay, done)]
-            unmet = _unmet(overlay, asked, known, installed={it.text for it in done})
+            unmet = _unmet(overlay, [*requests, *done], known, done)
             waiting = list(dict.fromkeys(it for it in unmet if it not in done))
 
-    key = [(it.text, it.options, it.index) for it in (*lacking, *known.values())]
+    # Which of the known packages are needed shows only as the others are installed.
+    possible = [*lacking, *known.values()]
+    key = [(it.text, it.options, it.index) for it in possible]
     # A branch or a path holds other code tomorrow.
-    reusable = all(_PINNED.fullmatch(it.text) for it in lacking if it.is_direct)
+    reusable = all(_PINNED.fullmatch(it.text) for it in possible if it.is_direct)
     return cached_overlay(parent, key, install, cache, budget, reusable=reusable)
-
-
-def _unnamed(overlay: Interpreter, done: Sequence[InstallRequest]) -> Iterator[InstallRequest]:
-    """The name of a package that was given as a bare URL is known only once it is installed."""
-    named = {_name(it.text) for it in done}
-    for request in [it for it in done if not _name(it.text)][:1]:
-        for name, it in overlay.distributions.items():
-            if name not in named and Path(it.site) == overlay.own_site:
-                yield replace(request, text=name)
 
 
 def _name(text: str) -> str:
@@ -104,34 +101,41 @@ def _unmet(
     python: Interpreter,
     requests: Sequence[InstallRequest],
     known: Mapping[str, InstallRequest],
-    installed: set[str],
+    done: Sequence[InstallRequest],
 ) -> Iterator[InstallRequest]:
-    """The requests that are not met, and the unmet needs of those that are."""
-    settled = {_name(text) for text in installed}
-    queue, seen = list(requests), set()
+    """The requests that are not met, and the unmet needs of those that are.
+
+    `done` are those that have just been installed.
+    """
+    installed = {_name(it.text) for it in done}
+    queue = list(requests)
+    seen = set()
     for request in queue:
-        requirement, name = parse_requirement(request.text), _name(request.text)
-        if request.text in seen or (requirement and not python.wants(requirement)):
+        requirement = Requirement(request.text)
+        name = canonicalize_name(requirement.name)
+        if request.text in seen or not python.wants(requirement):
             continue
         seen.add(request.text)
-        if not requirement:
-            yield request
-            continue
-        if name not in settled and (request.force or not python.meets(requirement)):
+        if name not in installed and (request.force or not python.meets(requirement)):
             yield request if request in requests else _as_declared(request, known.get(name))
-            continue
-        have = python.distributions.get(name)
-        is_new = have and installed and Path(have.site) == python.own_site
-        for text in have.requires if have and (is_new or requirement.extras) else ():
-            need = parse_requirement(text)
-            if need and any(python.wants(need, extra) for extra in ("", *requirement.extras)):
-                need.marker = None
-                # What a lock leaves out must not bring a private package's needs to PyPI.
-                index = request.index if request.locked else None
-                queue.append(replace(request, text=str(need), index=index, force=False))
+        elif name in installed or requirement.extras:
+            # A private package's needs stay on its index, if the lock leaves them out.
+            index = request.index if request.locked else None
+            for need in _needs(python, name, requirement.extras):
+                queue.append(replace(request, text=need, index=index, force=False))
+
+
+def _needs(python: Interpreter, name: str, extras: set[str]) -> Iterator[str]:
+    """What an installed package requires with these extras, without markers."""
+    have = python.distributions.get(name)
+    for need in filter(None, map(parse_requirement, have.requires if have else ())):
+        if any(python.wants(need, extra) for extra in ("", *extras)):
+            need.marker = None
+            yield str(need)
 
 
 def _as_declared(need: InstallRequest, declared: InstallRequest | None) -> InstallRequest:
+    """A package's need, from where the project says, and in the version that it has locked."""
     if not declared:
         return need
     return declared if declared.locked or declared.is_direct else replace(declared, text=need.text)
@@ -217,15 +221,19 @@ def with_pip_side(
     is_path = is_path or requirement.endswith((".whl", ".zip", ".tar.gz"))
     wanted = str(cwd / requirement) if is_path and ":" not in requirement else requirement
 
+    files = pip_settings.pip_settings(parent).get("constraint", "").split()
+    constraints = [f"--constraint={it if '://' in it else cwd / it}" for it in files]
+
     def install(overlay: Interpreter) -> None:
         failure = f"Installing `pip:{without_credentials(requirement)}` failed"
         # The parent may hold this very version as an editable install of other code. And in the
         # project's folder, uv would let the project's overrides change the version.
         with _placeholders(overlay, but=_name(wanted)), tempfile.TemporaryDirectory() as scratch:
             remedy = "Check the name and the version."
-            _uv(overlay, ["--", wanted], Path(scratch), budget, failure, remedy)
+            _uv(overlay, [*constraints, "--", wanted], Path(scratch), budget, failure, remedy)
 
-    pinned = bool(_PINNED.fullmatch(requirement))
+    # Constraints may have been edited since the last run.
+    pinned = bool(_PINNED.fullmatch(requirement)) and not constraints
     return cached_overlay(parent, ["pip", requirement], install, cache, budget, reusable=pinned)
 
 

@@ -1,19 +1,16 @@
-"""Reads the lock files of uv, Poetry and PDM, and the standard `pylock.toml`."""
+"""Reads the lock files of uv, Poetry and PDM, and the standard `pylock.toml`.
+
+A package comes from the index that its lock names, and else from the user's default index.
+"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 from packaging.pylock import PackageSdist, PackageWheel, Pylock
 
-from benchduet.sides.environments.declared import (
-    LOCK,
-    Declared,
-    Index,
-    declare,
-    direct_reference,
-    is_pypi,
-)
+from benchduet.sides.environments.declared import LOCK, Declared, Index, declare, direct_reference
 from benchduet.sides.environments.pyproject_files import Indexes
 
 
@@ -57,6 +54,7 @@ def in_poetry_lock(tables: dict[str, Any], file: str, indexes: Indexes) -> Itera
 
 
 def in_pdm_lock(tables: dict[str, Any], file: str, indexes: Indexes) -> Iterator[Declared]:
+    """It never names an index, though the project may have some."""
     for package in tables.get("package", []):
         vcs = next((it for it in ("git", "hg", "svn", "bzr") if it in package), "")
         if location := package.get(vcs) or package.get("url") or package.get("path"):
@@ -68,14 +66,8 @@ def in_pdm_lock(tables: dict[str, Any], file: str, indexes: Indexes) -> Iterator
             )
         else:
             wanted = f"=={package['version']}"
-        yield declare(
-            package["name"] + wanted,
-            file,
-            LOCK,
-            marker=package.get("marker", ""),
-            index=None if location else indexes.reserved_for(package["name"]),
-            options=indexes.options(),
-        )
+        it = declare(package["name"] + wanted, file, LOCK, marker=package.get("marker", ""))
+        yield replace(it, problem=it.problem or indexes.problem)
 
 
 def in_pylock(tables: dict[str, Any], file: str, indexes: Indexes) -> Iterator[Declared]:
@@ -93,13 +85,12 @@ def in_pylock(tables: dict[str, Any], file: str, indexes: Indexes) -> Iterator[D
             wanted = direct_reference(location, subdirectory=other.subdirectory)
         else:
             wanted = f"=={package.version}" if package.version else ""
-            listed: list[PackageWheel | PackageSdist] = list(package.wheels or ())
-            listed += [package.sdist] if package.sdist else []
-            files = tuple(it.path or it.url or "" for it in listed)
             if package.index and package.version:
                 index = indexes.at(package.index)
-            elif not (package.version and all(map(is_pypi, files))):
-                index = Index(files=files)
+            else:
+                files: list[PackageWheel | PackageSdist | None] = [package.sdist]
+                files += package.wheels or ()
+                index = Index(files=tuple(it.path or it.url or "" for it in files if it))
         marker = str(package.marker or "")
         yield declare(package.name + wanted, file, LOCK, marker=marker, index=index)
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from typing import Any
 
 from packaging.dependency_groups import resolve_dependency_groups
@@ -16,8 +15,9 @@ from benchduet.sides.environments.declared import (
     Place,
     declare,
     direct_reference,
-    is_pypi,
 )
+
+_UNKNOWN_INDEX = "the project has an index of its own, and no lock says what comes from it"
 
 
 def table_at(tables: Any, *path: str) -> dict[str, Any]:
@@ -31,47 +31,29 @@ class Indexes:
     """The indexes that a project's tool is told of."""
 
     def __init__(self, tables: dict[str, Any]) -> None:
-        self._uv = table_at(tables, "tool", "uv")
-        self._poetry = table_at(tables, "tool", "poetry").get("source", [])
-        self._pdm = table_at(tables, "tool", "pdm").get("source", [])
-        entries = [*self._uv.get("index", []), *self._poetry, *self._pdm]
-        self._all = [_index(it) for it in entries if "url" in it]
-        self._all += [Index(url, flat=True) for url in self._uv.get("find-links", [])]
+        uv = table_at(tables, "tool", "uv")
+        entries = [
+            *uv.get("index", []),
+            *table_at(tables, "tool", "poetry").get("source", []),
+            *table_at(tables, "tool", "pdm").get("source", []),
+        ]
+        entries = [it for it in entries if "url" in it]
+        self._all = [_index(it) for it in entries]
+        self._all += [Index(url, flat=True) for url in uv.get("find-links", [])]
+        explicit = (it.get("explicit") or it.get("priority") == "explicit" for it in entries)
+        self.problem = "" if all(explicit) else _UNKNOWN_INDEX
+        """Why a package that is tied to no index cannot be installed.
 
-    def at(self, url: str, name: str = "") -> Index | None:
-        """`None` for PyPI. A lock leaves out an index's credentials, which the project may give."""
+        Each tool searches in an order of its own, and the wrong index may hold a namesake.
+        """
+
+    def at(self, url: str, name: str = "") -> Index:
+        """A lock leaves out an index's credentials, which the project may give."""
         bare = Index(url, name)
-        fitting = (it for it in self._all if it.address == bare.address)
-        return None if is_pypi(url) else next(fitting, bare)
+        return next((it for it in self._all if it.address == bare.address), bare)
 
     def named(self, name: str) -> Index | None:
         return next((it for it in self._all if it.name == name), None)
-
-    def reserved_for(self, package: str) -> Index | None:
-        """PDM's locks name no index, but its sources may claim packages."""
-        for source in self._pdm:
-            if any(fnmatchcase(package, it) for it in source.get("include_packages", [])):
-                return self.at(source["url"])
-        return None
-
-    def options(self) -> tuple[str, ...]:
-        """Where the tool looks for any other package, before PyPI or in its place."""
-        uv = [it for it in self._uv.get("index", []) if not it.get("explicit")]
-        poetry = [it for it in self._poetry if it.get("priority") != "explicit"]
-        defaults = [it for it in uv if it.get("default")]
-        defaults += [it for it in self._pdm if it.get("name") == "pypi"]
-        # A primary source switches PyPI off in Poetry, unless that is listed too, with no URL.
-        if all("url" in it for it in poetry):
-            defaults += [it for it in poetry if it.get("priority") != "supplemental"][-1:]
-        options = []
-        for entry in (*uv, *poetry, *self._pdm):
-            if "url" not in entry or is_pypi(entry["url"]):
-                continue
-            index = _index(entry)
-            flag = "--default-index" if entry in defaults[:1] else "--index"
-            named = f"{index.name}={index.url}" if index.name else index.url
-            options.append(f"--find-links={index.url}" if index.flat else f"{flag}={named}")
-        return tuple(options)
 
 
 def _index(entry: dict[str, Any]) -> Index:
@@ -81,18 +63,16 @@ def _index(entry: dict[str, Any]) -> Index:
 
 def in_pyproject(tables: dict[str, Any], file: str) -> Iterator[Declared]:
     indexes = Indexes(tables)
-    options = indexes.options()
     sources = table_at(tables, "tool", "uv", "sources")
     sources = {canonicalize_name(name): _as_list(it) for name, it in sources.items()}
     for text, place in _requirements(tables, file):
-        it = declare(text.removeprefix("-e "), file, place, options=options)
-        it = replace(it, index=indexes.reserved_for(it.name))
+        it = declare(text.removeprefix("-e "), file, place)
         for source in sources.get(canonicalize_name(it.name), [{}]):
             yield _with_source(it, source, indexes)
     for name, wanted, place in _poetry_requirements(tables):
         text = name + from_poetry(wanted.get("version", "*"))
         marker = " and ".join(filter(None, [wanted.get("markers"), _poetry_python(wanted)]))
-        it = declare(text, file, place, marker=marker, options=options)
+        it = declare(text, file, place, marker=marker)
         yield _with_source(it, wanted, indexes)
 
 
@@ -117,6 +97,14 @@ def _requirements(tables: dict[str, Any], file: str) -> Iterator[tuple[str, Plac
 def _with_source(it: Declared, source: dict[str, Any], indexes: Indexes) -> Declared:
     """uv and Poetry say where a package comes from with nearly the same keys."""
     marker = " and ".join(f"({part})" for part in (it.marker, source.get("marker")) if part)
+    it = replace(it, marker=marker)
+    if source.get("workspace"):
+        return replace(it, problem=f"`{it.name}` is a member of the workspace")
+    if name := source.get("index") or source.get("source"):
+        index = indexes.named(name)
+        if not index and name.lower() != "pypi":  # Poetry knows that one with no address.
+            return replace(it, problem=f"the file does not give the address of the index `{name}`")
+        return replace(it, index=index)
     if location := source.get("git") or source.get("url") or source.get("path"):
         reference = direct_reference(
             location,
@@ -124,16 +112,8 @@ def _with_source(it: Declared, source: dict[str, Any], indexes: Indexes) -> Decl
             revision=source.get("rev") or source.get("tag") or source.get("branch"),
             subdirectory=source.get("subdirectory"),
         )
-        return declare(it.name + reference, it.file, it.place, marker=marker, options=it.options)
-    if source.get("workspace"):
-        return replace(it, problem=f"`{it.name}` is a member of the workspace")
-    it = replace(it, marker=marker)
-    if not (name := source.get("index") or source.get("source")):
-        return it
-    index = indexes.named(name)
-    if not index and name.lower() != "pypi":
-        return replace(it, problem=f"the file does not give the address of the index `{name}`")
-    return replace(it, index=index and indexes.at(index.url), options=())
+        it = declare(it.name + reference, it.file, it.place, marker=marker)
+    return replace(it, problem=it.problem or indexes.problem)
 
 
 def _poetry_requirements(tables: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any], Place]]:
