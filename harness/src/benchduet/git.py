@@ -194,7 +194,7 @@ class Repository:
                 self.root, *whole, "checkout-index", "-a", "-f", f"--prefix={target}/", env=index
             )
 
-    def lend_history(self, commit: str, target: Path) -> None:
+    def share_history(self, commit: str, target: Path) -> None:
         """Makes an export a repository at that commit, for builds that ask git for a version."""
         common = self.root / self.text("rev-parse", "--git-common-dir")
         run_git(target, "init", "--quiet", "--template=")

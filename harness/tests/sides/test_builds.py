@@ -13,7 +13,7 @@ from benchduet.git import Repository
 from benchduet.sides.budget import Budget
 from benchduet.sides.bytecode import carried_bytecode
 from benchduet.sides.cache import Cache
-from benchduet.sides.changes import check_borrowed
+from benchduet.sides.changes import check_ignored
 from benchduet.sides.environments.interpreters import inspect_python
 from benchduet.sides.prepare import Preparation
 from benchduet.sides.progress import Progress
@@ -145,33 +145,48 @@ def test_one_sides_objects_serve_the_other(project, prepare):
     assert "\ncache_miss\t1\n" in f"\n{counts}" and "_cache_hit\t1\n" in counts
 
 
+CART = "SIZE = 1\ndef total(): return 1\ndef index(): return 1\n"
+TOTAL_EDITED = {"cart.py": CART.replace("total(): return 1", "total(): return 2")}
+
+
 @pytest.mark.parametrize(
-    ("used", "settings", "unmeasured"),
+    ("used", "change", "unmeasured"),
     [
-        (None, "", []),
-        ("pkg/table.json", "", [True]),
-        ("pkg/table.json", 'data = "pkg/*.json"', []),
-        ("results_cache/a", "", [True]),
-        ("index.txt", "", [True]),
-        ("memo/1f", "", [True]),
-        ("samples/a.csv", "", [False]),
-        ("pkg/_version.py", "", []),
+        (None, {"generate.py": "2"}, []),
+        ("samples/a.csv", TOTAL_EDITED | {"README.md": "Prose."}, [False]),
+        ("samples/a.csv", {"generate.py": "2"}, [True]),
+        ("samples/a.csv", {"cart.py": CART.replace("SIZE = 1", "SIZE = 2")}, [True]),
+        ("samples/a.csv", {"cart.py": CART.replace("index(): return 1", "index(): pass")}, [True]),
+        (
+            "samples/a.csv",
+            {"cart.py": CART.replace("total(): return 1", "total(): samples")},
+            [True],
+        ),
+        ("pkg/table.json", TOTAL_EDITED, [True]),
+        ("pkg/input.json", {"generate.py": "2"}, []),
+        ("pkg/_version.py", {"generate.py": "2"}, []),
     ],
 )
 def test_an_ignored_file_that_may_hide_the_change_is_unmeasured_once_it_is_used(
-    project, prepare, used, settings, unmeasured
+    project, prepare, used, change, unmeasured
 ):
-    ignored = ["pkg/table.json", "results_cache/a", "index.txt", "memo/1f", "samples/a.csv"]
-    files = dict.fromkeys([*ignored, "pkg/_version.py", "pkg/__init__.py", "generate.py"], "1")
-    files[".gitignore"] = "*.json\n*_cache/\nsamples/\n_version.py\n*.txt\nmemo/"
-    files["reads.py"] = "open('samples/a.csv')"
-    files["writes.py"] = "Path('memo', key).write_text(result)"
-    project.commit({**files, "pyproject.toml": f"[tool.benchduet]\n{settings}"})
-    project.write({"generate.py": "make('index.txt')"})
+    ignored = ["pkg/table.json", "pkg/input.json", "pkg/_version.py", "samples/a.csv"]
+    files = dict.fromkeys([*ignored, "pkg/__init__.py", "generate.py"], "1")
+    files[".gitignore"] = "\n".join(ignored)
+    files["pyproject.toml"] = '[tool.benchduet]\ndata = "pkg/input.*"'
+    project.commit({**files, "cart.py": CART})
+    project.write(change)
     sides = prepare().sides
     assert not used or sides["base"].read(used)
-    notices = check_borrowed(Repository(project.root), sides, {"head": ["reads.py", "writes.py"]})
+    notices = check_ignored(Repository(project.root), sides, {"cart.py"}, {"cart.py::total"})
     assert [notice.unmeasured for notice in notices] == unmeasured
+
+
+def test_an_ignored_file_that_only_the_build_read_may_hide_the_change_too(project, prepare):
+    built_by(project, "cat table > made", **{".gitignore": "table", "table": "1", "generate": "1"})
+    project.write({"generate": "2"})
+    (notice,) = check_ignored(Repository(project.root), prepare().sides, (), ())
+    assert notice.unmeasured and "`table`" in notice.text
 
 
 def test_a_changed_program_that_nothing_built_is_unmeasured(project, prepare):

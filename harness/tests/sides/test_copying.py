@@ -26,7 +26,7 @@ def side_of(project, commit=None, **settings):
     checked_out(repository, commit, tree)
     copier.keep_links_inside(tree)
     for names in repository.not_tracked():
-        copier.copy(copier.survey(names), tree)
+        copier.copy(copier.entries(names), tree)
     return tree
 
 
@@ -75,15 +75,15 @@ def test_too_much_data_is_refused_by_name_until_a_setting_covers_it(project, mon
     project.write({"small/a": "a", "sets/big/a": "", "sets/z": "z"})
     os.truncate(project.root / "sets/big/a", 64 << 20)
 
-    def survey(**settings):
+    def listed(**settings):
         copier = copier_of(project, **settings)
-        return copier, copier.survey(["small/", "sets/"])
+        return copier, copier.entries(["small/", "sets/"])
 
     with pytest.raises(BenchduetError, match=r'share = \["sets"\]'):
-        survey()
+        listed()
     shared, copied = project.root.with_name("shared"), project.root.with_name("copied")
     for tree, settings in ((shared, {"share": ["sets/big"]}), (copied, {"data": ["sets"]})):
-        copier, entries = survey(**settings)
+        copier, entries = listed(**settings)
         copier.copy(entries, tree)
     assert (shared / "sets/big").resolve() == project.root / "sets/big"
     sparse = scan(copied)["sets/big/a"]
@@ -95,14 +95,14 @@ def test_a_hooks_variables_do_not_lead_a_sides_history_to_the_users_index(projec
     project.commit({"b": ""})
     before = file_digests(project.root / ".git")
     monkeypatch.setenv("GIT_INDEX_FILE", str(project.root / ".git/index"))
-    Repository(project.root).lend_history(old, side_of(project, old))
+    Repository(project.root).share_history(old, side_of(project, old))
     assert file_digests(project.root / ".git") == before
 
 
-def test_code_programs_caches_and_a_packages_files_count_as_generated(project):
-    made = ["pkg/table.json", "a_pb2.py", "bin/tool", ".cache/a", "o/CMakeCache.txt", "o/table"]
+def test_code_programs_build_folders_and_a_packages_files_count_as_generated(project):
+    made = ["pkg/table.json", "a_pb2.py", "bin/tool", "build/a", "o/CMakeCache.txt", "o/table"]
     project.write(dict.fromkeys([*made, "samples/a.csv", "access.log"], "1"))
     (project.root / "bin/tool").chmod(0o755)
-    entries = copier_of(project).survey(scan(project.root))
+    entries = copier_of(project).entries(scan(project.root))
     files = [entry for entry in entries if entry.size]
     assert generated_among(files, ["pkg/__init__.py"]) == set(made)

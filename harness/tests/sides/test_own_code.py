@@ -48,7 +48,7 @@ def test_a_child_process_imports_its_sides_code_under_an_editable_install(projec
     assert "installed project" in notes(report, "test_isolated_child")
 
 
-def test_a_copy_installed_from_an_unusual_folder_gives_way(project, tmp_path):
+def test_a_copy_installed_from_an_unusual_folder_is_not_measured(project, tmp_path):
     suite = benchmarks("a", module="pkg")
     project.commit(timed({"back/end/pkg/__init__.py": work(a=1), "benchmarks/test_a.py": suite}))
     project.write({"back/end/pkg/__init__.py": work(a=2)})

@@ -1,23 +1,21 @@
 """What the difference between two git sides means for a run, apart from the timings."""
 
-import re
+import os
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import PurePosixPath
 
 from benchduet.config import Settings, parse_settings
+from benchduet.diff.changes import Diff
 from benchduet.errors import BenchduetError, SideError
 from benchduet.git import GitError, Repository
 from benchduet.notices import Notice, listing, remark, unmeasured
 from benchduet.sides.building.generated import METADATA, is_extension, native_sources, read_among
-from benchduet.sides.discovery import shows_benchmarks
 from benchduet.sides.prepare import ReadySide
 from benchduet.sides.spec import SideSpec, changed_between
 from benchduet.sides.variables import ABOUT_THREADS
 
-_PATH_PART = re.compile(r"""(?<![\w.-])(?:[\w.-]+(?=["'/])|[\w-]*\.[\w.-]+)""")
-_WRITES = re.compile(r"""write|dump|save|\.to_\w+\(|connect\(|shelve|Memory\(|["'][wax]b?\+?["']""")
-_RUNS_NOTHING = (".gitignore", ".md", ".rst")
+_PROSE = (".gitignore", ".md", ".rst")
 
 
 def _settings_at(repository: Repository, side: SideSpec, project: PurePosixPath) -> Settings | None:
@@ -77,59 +75,52 @@ def _about_threads(repository: Repository, base: SideSpec, head: SideSpec) -> li
     return []
 
 
-def _paths_written(side: ReadySide, changed: Collection[str], imported: set[str]) -> set[str]:
-    """The names of files and folders in changed scripts, and in loaded modules that write files.
-
-    The suite's own modules are left out: what they write is the same input for both sides.
-    """
-    found = set()
-    for name in imported.union(changed).intersection(side.files):
-        content = side.read(name) or b""
-        if name.endswith(_RUNS_NOTHING) or b"\0" in content or shows_benchmarks(content):
-            continue
-        text = content.decode(errors="replace")
-        if name not in imported or _WRITES.search(text):
-            found.update(_PATH_PART.findall(text))
-    return found
-
-
-def check_borrowed(
-    repository: Repository, sides: Mapping[str, ReadySide], loaded: Mapping[str, Collection[str]]
+def check_ignored(
+    repository: Repository,
+    sides: Mapping[str, ReadySide],
+    imported: Collection[str],
+    ran: Collection[str],
 ) -> list[Notice]:
     """Says which of the checkout's ignored files the sides used, since those may hide the change.
 
-    It stops the run if one is an extension whose sources are not the side's.
+    `imported` are the project's files that the workers loaded, and `ran` its functions that they
+    were seen to run, as `path::name`.
     """
     used: set[str] = set()
     for side in (it for it in sides.values() if it.spec.in_git):
-        own = [name for name in read_among(side.tree, side.borrowed) if not METADATA.search(name)]
+        own = [name for name in read_among(side.tree, side.ignored) if not METADATA.search(name)]
+        _refuse_stale_extensions(repository, side.spec, list(filter(is_extension, own)))
         used.update(own)
-        if side.spec.commit and (extensions := list(filter(is_extension, own))):
-            differing = native_sources(repository.changed_files(side.spec.commit, None), extensions)
-            if differing:
-                raise SideError(
-                    f"`{differing[0]}` differs between `{side.spec.label}` and the checkout, so "
-                    f"`{extensions[0]}`, which was built there, does not fit both sides. Set "
-                    "`build` under [tool.benchduet] to the command that builds it in place."
-                )
-    changed = changed_between(repository, *(side.spec for side in sides.values())) if used else []
+    specs = [side.spec for side in sides.values()]
+    changed = changed_between(repository, *specs) if used else []
+    changed = [name for name in changed if not name.endswith(_PROSE)]
     if not changed:
         return []
-    imported = {name for names in loaded.values() for name in names}
-    written = set().union(*(_paths_written(it, changed, imported) for it in sides.values()))
+
+    # What differs and did not run can have had its effect only through a file made earlier.
+    older, newer = sorted((it.commit for it in specs), key=lambda commit: commit is None)
+    assert older
+    diff = Diff.between(repository, older, newer)
+    idle = {it.file for it in diff.edited_functions() if f"{it.file}::{it.name}" not in ran}
+    idle.update(diff.unfollowed())
+    not_run = [name for name in changed if name in idle or name not in imported]
+    # Code that did run may still have found its own earlier result, under a path that it names.
+    code = b"".join(side.read(name) or b"" for side in sides.values() for name in changed)
+    parts = {part for name in used for part in name.split("/")}
+    named = {part for part in parts if os.fsencode(part) in code}
     doubtful = sorted(
         name
         for name in used
-        if name in sides["head"].generated or not written.isdisjoint(name.split("/"))
+        if not_run or name in sides["head"].generated or named.intersection(name.split("/"))
     )
     if doubtful:
-        source = min(changed, key=lambda name: name in imported)
         return [
             unmeasured(
                 f"The sides used the checkout's {listing(doubtful)}, which git ignores. If that is "
-                f"made from what differs, such as `{source}`, the change was not measured. Under "
-                "[tool.benchduet], set `build` to the command that makes it, name it in "
-                "`leave-out` if each side makes its own as it runs, or in `data` if it is an input."
+                f"made from what differs, such as `{(not_run or changed)[0]}`, the change was not "
+                "measured. Under [tool.benchduet], name it in `data` if it is an input, in "
+                "`leave-out` if each side makes its own as it runs, or set `build` to the command "
+                "that makes it."
             )
         ]
     return [
@@ -138,3 +129,21 @@ def check_borrowed(
             "project's own code made that, name it in `leave-out`, and else in `data`."
         )
     ]
+
+
+def _refuse_stale_extensions(repository: Repository, side: SideSpec, extensions: list[str]) -> None:
+    """Stops the run if the checkout's extensions were built from other sources than the side's."""
+    if not (side.commit and extensions):
+        return
+    if differing := native_sources(repository.changed_files(side.commit, None), extensions):
+        raise SideError(
+            f"`{differing[0]}` differs between `{side.label}` and the checkout, so "
+            f"`{extensions[0]}`, which was built there, does not fit both sides. Set "
+            "`build` under [tool.benchduet] to the command that builds it in place."
+        )
+
+
+def check_borrowed(
+    repository: Repository, sides: Mapping[str, ReadySide], loaded: Mapping[str, Collection[str]]
+) -> list[Notice]:
+    return check_ignored(repository, sides, set[str]().union(*loaded.values()), ())

@@ -115,13 +115,15 @@ class Copier:
         patterns = (os.path.relpath(self.home / it, self.root) for it in setting)
         return any(fnmatchcase(name, it) or fnmatchcase(name, f"{it}/*") for it in patterns)
 
-    def survey(self, names: Iterable[str], links: Path | None = None) -> list[Entry]:
+    def entries(self, names: Iterable[str], links: Path | None = None) -> list[Entry]:
         """All that is at these paths, or an error as soon as that is too much.
 
         With `links`, the paths are those of links in that side.
         """
         found: dict[str, Entry] = {}
-        places, size, count, clones = {self.root: "."}, 0, 0, False
+        places = {self.root: "."}
+        size = count = 0
+        clones = False
         for name in (it.removesuffix("/") for it in names):
             if links:
                 entries = self._follow(name, self.root / name, (links / name).readlink(), places)
@@ -138,6 +140,8 @@ class Copier:
                 if count > MOST_FILES or (size > MOST_BYTES and not clones):
                     raise self._too_large(found.values(), by_count=count > MOST_FILES)
         return list(found.values())
+
+    survey = entries
 
     def _too_large(self, entries: Iterable[Entry], by_count: bool) -> BenchduetError:
         """It names the largest of the topmost paths."""
@@ -214,7 +218,9 @@ class Copier:
 
     def copy(self, entries: Sequence[Entry], tree: Path) -> list[str]:
         """Adds those that the tree lacks, and returns the names of the files among them."""
-        copied, done, said = [], 0, time.monotonic()
+        copied = []
+        done = 0
+        said = time.monotonic()
         total = sum(entry.size for entry in entries)
         for name, source, kind, size in entries:
             target = tree / name
@@ -240,7 +246,7 @@ class Copier:
 
     def keep_links_inside(self, tree: Path) -> None:
         links = [name for name, it in scan(tree).items() if stat.S_ISLNK(it.st_mode)]
-        entries = self.survey(links, links=tree)
+        entries = self.entries(links, links=tree)
         for name in links:
             (tree / name).unlink()
         self.copy(entries, tree)
@@ -248,7 +254,8 @@ class Copier:
 
 def scan(folder: Path) -> dict[str, os.stat_result]:
     """All that is below a folder, apart from git's own files. No link is followed."""
-    found, waiting = {}, [""]
+    found = {}
+    waiting = [""]
     for above in waiting:
         for entry in list(os.scandir(folder / above)):
             if entry.name != ".git":

@@ -27,7 +27,8 @@ class Layout:
     """Where a side's top-level packages and modules are."""
 
     def __init__(self, tree: Path, files: Sequence[str]) -> None:
-        self.tree, self._python = tree, [name for name in files if name.endswith(".py")]
+        self.tree = tree
+        self._python = [name for name in files if name.endswith(".py")]
         inits = {name.rpartition("/")[0] for name in self._python if name.endswith("/__init__.py")}
         self._packages = [PurePosixPath(it) for it in inits if it.rpartition("/")[0] not in inits]
         texts = ((tree / name) for name in files if name.rpartition("/")[2] == "pyproject.toml")
@@ -51,7 +52,9 @@ class Layout:
         ranked = sorted(proper, key=lambda it: (bool(_NOT_PRODUCTS & set(it.split("/"))), len(it)))
         return self.tree / ranked[0] if ranked else None
 
-    def graft(self, source: Path, files: Iterable[str], otherwise: Path | None) -> dict[str, Path]:
+    def add_built(
+        self, source: Path, files: Iterable[str], otherwise: Path | None
+    ) -> dict[str, Path]:
         """Copies what a built distribution has and the tree lacks. Gives each package's folder.
 
         One that the tree does not hold at all goes to `otherwise`, if that is given.
@@ -97,7 +100,7 @@ def own_versions(copies: Iterable[Distribution], layout: Layout) -> tuple[set[st
     for it in copies:
         # What the side itself installed is its own. The user's copy is of some other version.
         if it.origin and Path(it.origin).is_relative_to(layout.tree):
-            homes |= layout.graft(Path(it.site), it.files, None)
+            homes |= layout.add_built(Path(it.site), it.files, None)
         else:
             tops = {file.partition("/")[0].partition(".")[0] for file in it.files}
             packages |= tops.intersection(it.modules)
@@ -107,7 +110,9 @@ def own_versions(copies: Iterable[Distribution], layout: Layout) -> tuple[set[st
     return packages | homes.keys(), list(homes.values())
 
 
-def give_way(home: Path, sites: Sequence[Path], suite_paths: Sequence[Path]) -> None:
+def remove_replaced_packages(
+    home: Path, sites: Sequence[Path], suite_paths: Sequence[Path]
+) -> None:
     """Removes the checkout's packages that a `pip:` or `python:` side has."""
     for own in (*home.iterdir(), *home.glob("src/*")):
         is_module = own.suffix in (".py", ".so") or (own / "__init__.py").exists()

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -27,16 +27,16 @@ from benchduet.sides.environments.interpreters import Interpreter, inspect_pytho
 from benchduet.sides.environments.runner_deps import supply_runner_deps
 from benchduet.sides.packages import (
     Layout,
-    give_way,
     installed_copies,
     own_versions,
+    remove_replaced_packages,
     write_programs,
 )
 from benchduet.sides.progress import Progress
 from benchduet.sides.spec import SideSpec, changed_between
 from benchduet.sides.suites import Scope, Suite
 
-_SCRIPT = re.compile(r"(\.\./)+bin/[^/]+$")
+_SCRIPT = re.compile(r"(\.\./)+bin/[^/]+$")  # As a distribution's RECORD lists one.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,13 +59,17 @@ class ReadySide:
     """The programs that were installed with it, and then those of its own wheel."""
     compiled: bool = False
     """Its extensions are built from its own sources."""
-    borrowed: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
     """Its copies of the checkout's ignored files, apart from those that `data` names."""
     generated: frozenset[str] = frozenset()
     """Those of them that look as if the sources made them."""
     contents: SuiteContents = field(default_factory=SuiteContents)
-    lent: Path | None = None
+    runner_deps: Path | None = None
     """The folder of the libraries that run its suite, where its environment lacks them."""
+
+    @property
+    def lent(self) -> Path | None:
+        return self.runner_deps
 
     def read(self, path: str) -> bytes | None:
         return (self.tree / path).read_bytes() if (self.tree / path).is_file() else None
@@ -96,7 +100,7 @@ class Preparation:
         notices: list[Notice] = []
         try:
             result = self._copy(specs)
-            for stage in (self._install, self._build, self._add_ignored, self._equip):
+            for stage in (self._install, self._build, self._add_ignored, self._set_up_workers):
                 notices += result.notices
                 result = stage(result.sides)
         except OSError as error:
@@ -121,7 +125,7 @@ class Preparation:
     def _ignored(self) -> list[Entry]:
         """With an extension that was built in place, even if git does not ignore it."""
         untracked, ignored = self.repository.not_tracked() if self.repository else ([], [])
-        return self._copier.survey([*ignored, *filter(is_extension, untracked)])
+        return self._copier.entries([*ignored, *filter(is_extension, untracked)])
 
     @cached_property
     def _generated(self) -> set[str]:
@@ -131,7 +135,8 @@ class Preparation:
 
     def _copy(self, specs: Mapping[str, SideSpec]) -> PreparedSides:
         """What git holds, and for the working tree also what it could be given."""
-        repository, copier = self.repository, self._copier
+        repository = self.repository
+        copier = self._copier
         ignored = {entry.name for entry in self._ignored}  # Too much of it stops the run here.
 
         def copy(role: str, spec: SideSpec) -> ReadySide:
@@ -144,7 +149,7 @@ class Preparation:
                 copier.keep_links_inside(tree)
             if not spec.commit:
                 untracked = repository.not_tracked()[0] if repository else names
-                copier.copy(copier.survey(it for it in untracked if it not in ignored), tree)
+                copier.copy(copier.entries(it for it in untracked if it not in ignored), tree)
             declared = declared_by(home, self.suite.in_project(names), self.settings)
             homes = (self.suite.root,) if spec.in_git else ()
             return ReadySide(
@@ -191,14 +196,17 @@ class Preparation:
         if not self.settings.install:
             return side
         self.progress.step(f"Installing for {side.spec.label}, unless the cache has that")
-        side = self._borrow(side, before_build=True)
+        side = self._with_build_inputs(side)
         names = dependency_files(self.suite.in_project(side.files), self.settings)
         stated = names if self.settings.dependency_files else ()
         inputs = {name: side.read(str(self.suite.project / name)) or b"" for name in stated}
         python = builds.install(self._context(side), self.settings.install, self.python, inputs)
-        own = (it for it in python.distributions.values() if it.origin)
-        made = (f for it in own if Path(str(it.origin)).is_relative_to(side.tree) for f in it.files)
-        compiled = any(map(is_extension, made)) or _has_new_extension(side)
+        compiled = _has_new_extension(side) or any(
+            is_extension(file)
+            for it in python.distributions.values()
+            if it.origin and Path(it.origin).is_relative_to(side.tree)
+            for file in it.files
+        )
         return replace(side, python=python, compiled=compiled)
 
     def _build(self, sides: dict[str, ReadySide]) -> PreparedSides:
@@ -222,19 +230,23 @@ class Preparation:
                 raise
             return PreparedSides(sides, (_not_built(error),))
         if differing and not (waiting or any(side.compiled for side in in_git.values())):
-            said = f"Native sources differ, such as `{differing[0]}`, and nothing was built from"
-            return PreparedSides(sides, (unmeasured(f"{said} them. Set `build` to measure that."),))
+            notice = unmeasured(
+                f"Native sources differ, such as `{differing[0]}`, and nothing was built from "
+                "them. Set `build` to measure that."
+            )
+            return PreparedSides(sides, (notice,))
         return PreparedSides(sides)
 
     def _built(self, side: ReadySide) -> ReadySide:
         self.progress.step(f"Building {side.spec.label}, unless a cached build fits")
         if self.settings.build:
-            side = self._borrow(side, before_build=True)
+            side = self._with_build_inputs(side)
             builds.build(self._context(side), self.settings.build, side.python)
             return replace(side, compiled=side.compiled or _has_new_extension(side))
         wheel = builds.build_wheel(self._context(side), side.python)
         layout = Layout(side.tree, side.files)
-        homes = layout.graft(wheel, files_below(wheel, ["."]), side.tree / self.suite.project)
+        homes = layout.add_built(wheel, files_below(wheel, ["."]), side.tree / self.suite.project)
+        # A script that starts with `#!python` runs only once an installer has rewritten that line.
         scripts = (
             it for it in wheel.glob("*.data/scripts/*") if it.read_bytes()[:8] != b"#!python"
         )
@@ -244,52 +256,50 @@ class Preparation:
     def _context(self, side: ReadySide) -> builds.BuildContext:
         assert self.repository
         commit = side.spec.describe(self.repository).commit
+        revision = self.repository.text("describe", "--tags", "--always", commit) if commit else ""
         if commit and not (side.tree / ".git").exists():
-            self.repository.lend_history(commit, side.tree)
+            self.repository.share_history(commit, side.tree)
         hidden = variables.for_builds(self.settings, self.scope.device)
         return builds.BuildContext(
             label=side.spec.label,
             tree=side.tree,
             home=side.tree / self.suite.project,
             checkout=self.suite.root,
-            revision=self.repository.text("describe", "--tags", "--always", commit)
-            if commit
-            else "",
-            ignored=side.borrowed,
+            revision=revision,
+            ignored=side.ignored,
             environment=lambda python: self._environment(side, python) | hidden,
             cache=self.cache,
             budget=self.budget,
         )
 
-    def _borrow(self, side: ReadySide, before_build: bool) -> ReadySide:
-        """Adds the checkout's ignored files, where the side has none of the name.
+    def _with_ignored(self, side: ReadySide, entries: Sequence[Entry]) -> ReadySide:
+        """Adds these of the checkout's ignored files, where the side has none of the name."""
+        kept = generated.untouched(side.tree, side.ignored)
+        added = self._copier.copy(entries, side.tree)
+        generated.forget_reads(side.tree, added)
+        return replace(side, ignored=(*kept, *added))
 
-        A build gets neither the checkout's own outputs, which it could take for up to date, nor
-        links to what is shared, which it could write to.
-        """
-
-        def wanted(entry: Entry) -> bool:
-            if before_build:
-                is_shared = self._copier.covers(self.settings.share, entry.name)
-                return not (is_shared or entry.name in self._generated)
-            return not (side.compiled and is_extension(entry.name))
-
-        kept = generated.untouched(side.tree, side.borrowed)
-        borrowed = (*kept, *self._copier.copy(list(filter(wanted, self._ignored)), side.tree))
-        generated.forget_reads(side.tree, borrowed)
-        return replace(side, borrowed=borrowed)
+    def _with_build_inputs(self, side: ReadySide) -> ReadySide:
+        """A build could take the checkout's outputs for up to date, and write to what is shared."""
+        entries = [
+            it
+            for it in self._ignored
+            if not (it.name in self._generated or self._copier.covers(self.settings.share, it.name))
+        ]
+        return self._with_ignored(side, entries)
 
     def _add_ignored(self, sides: dict[str, ReadySide]) -> PreparedSides:
+        """The rest of the ignored files, once the sides are built."""
+
         def add(side: ReadySide) -> ReadySide:
-            side = self._borrow(side, before_build=False)
-            names = (
-                name for name in side.borrowed if not self._copier.covers(self.settings.data, name)
-            )
-            return replace(side, borrowed=tuple(names), generated=frozenset(self._generated))
+            entries = [it for it in self._ignored if not (side.compiled and is_extension(it.name))]
+            names = self._with_ignored(side, entries).ignored
+            ignored = tuple(it for it in names if not self._copier.covers(self.settings.data, it))
+            return replace(side, ignored=ignored, generated=frozenset(self._generated))
 
         return PreparedSides({role: add(side) for role, side in sides.items()})
 
-    def _equip(self, sides: dict[str, ReadySide]) -> PreparedSides:
+    def _set_up_workers(self, sides: dict[str, ReadySide]) -> PreparedSides:
         """Gives each its own packages first, what the suite's kinds need, and its variables."""
         sides = {role: self._with_own_packages(side) for role, side in sides.items()}
         trees = {role: side.tree for role, side in sides.items()}
@@ -299,8 +309,8 @@ class Preparation:
         }
         contents = contents_of(self.suite, self.settings, trees, names)
 
-        def equip(side: ReadySide, own: SuiteContents) -> ReadySide:
-            python, lent = supply_runner_deps(
+        def set_up(side: ReadySide, own: SuiteContents) -> ReadySide:
+            python, runner_deps = supply_runner_deps(
                 side.python, contents.values(), self.folder, self.cache, self.budget
             )
             env = self._environment(side, python)
@@ -312,9 +322,9 @@ class Preparation:
                 write_programs(programs, python.path, manifest or b"", side.scripts, path, folders)
                 env["PATH"] = f"{programs}{os.pathsep}{env['PATH']}"
             env = variables.for_workers(env, self.settings, self.scope.device, self.cache)
-            return replace(side, python=python, lent=lent, contents=own, env=env)
+            return replace(side, python=python, runner_deps=runner_deps, contents=own, env=env)
 
-        return PreparedSides({role: equip(side, contents[role]) for role, side in sides.items()})
+        return PreparedSides({role: set_up(side, contents[role]) for role, side in sides.items()})
 
     def _with_own_packages(self, side: ReadySide) -> ReadySide:
         """A git side's win over an installed copy. Another side's win over the checkout's."""
@@ -322,7 +332,7 @@ class Preparation:
             from_pip = side.spec.label.startswith("pip:")
             sites = [side.python.own_site] if from_pip else [*map(Path, side.python.sites)]
             suite = [side.tree / path for path in self.suite.paths]
-            give_way(side.tree / self.suite.project, sites, suite)
+            remove_replaced_packages(side.tree / self.suite.project, sites, suite)
             return side
         layout = Layout(side.tree, side.files)
         copies = installed_copies(side.python, layout, [*side.homes, side.tree])
@@ -349,11 +359,13 @@ class Preparation:
 
 def _has_new_extension(side: ReadySide) -> bool:
     found = (str(it.relative_to(side.tree)) for it in side.tree.rglob("*.so"))
-    return not set(found) <= {*side.files, *side.borrowed}
+    return not set(found) <= {*side.files, *side.ignored}
 
 
 def _not_built(error: SideError) -> Notice:
-    first, said = str(error).partition(". ")[0], str(error).splitlines()[1:]
+    """With the first error in the build's output, whose paths are shortened to their names."""
+    first = str(error).partition(". ")[0]
+    said = str(error).splitlines()[1:]
     causes = [line for line in said if "error" in line.lower()] or said[-1:]
     shown = (re.sub(r"/\S*/", "", it).strip().replace("`", "'") for it in causes[:1])
     cause = "".join(f" It said: `{it}`." for it in shown)

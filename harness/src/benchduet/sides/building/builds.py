@@ -72,7 +72,8 @@ class BuildContext:
         `inputs` are the user's word for all that matters of the tree. That word is taken only for
         work that leaves the tree alone, and neither copies from it nor installs it.
         """
-        folder, env = self.tree.parent, self.environment(python)
+        folder = self.tree.parent
+        env = self.environment(python)
         ignored = untouched(self.tree, self.ignored)
         digests = snapshots.file_digests(self.tree, set(ignored))
         # The project's own version changes with each commit, and its sources are in the tree.
@@ -140,7 +141,8 @@ def build_wheel(context: BuildContext, python: Interpreter) -> Path:
     The build sees the measured environment, so that an extension fits the libraries that it will
     be loaded with. What else it requires goes into an environment over that one.
     """
-    manifest, folder = context.home / "pyproject.toml", context.tree.with_name("wheel")
+    folder = context.tree.with_name("wheel")
+    manifest = context.home / "pyproject.toml"
     tables = parse_toml(manifest.read_bytes(), str(manifest)) if manifest.exists() else {}
     system = {**_LEGACY, **tables.get("build-system", {})}
     failure = f"Building `{context.label}` failed"

@@ -16,14 +16,13 @@ _NATIVE_SOURCE = re.compile(
     re.IGNORECASE,
 )
 _EXTENSION = re.compile(r"\.(so(\.\d+)*|dylib)$")
-# Code, saved Python objects, caches, and the folders that builds usually write to.
-_MADE = re.compile(
-    r"(?i)\.(pyc?|[oa]|jar|wasm|pkl|pickle|joblib)$|cache|(^|/)_?(build|dist|target|out|generated)(/|$)"
-)
+_OTHER_CODE = re.compile(r"\.(pyc?|[oa]|jar|wasm)$")
+# Python's packaging tools write to these. CMake and Ninja leave a mark in theirs.
+_BUILD_FOLDER = re.compile(r"(^|/)(build|dist)(/|$)")
 _BUILD_FOLDER_MARKS = ("/CMakeCache.txt", "/build.ninja")
 # What an install leaves behind to name the project and its version.
 METADATA = re.compile(r"\.(egg|dist)-info(/|$)|(^|/)_*(scm_)?version_*\.py$")
-_LONG_AGO = 10**9
+_LONG_AGO = 10**9  # Seconds since 1970: older than any file that a side makes or reads.
 
 
 def is_extension(name: str) -> bool:
@@ -37,14 +36,15 @@ def native_sources(names: Iterable[str], extensions: Collection[str] = ()) -> li
 
 
 def generated_among(ignored: Sequence[Entry], tracked: Iterable[str]) -> set[str]:
-    """Code, programs, caches and build folders, and whatever lies in one of the packages."""
+    """Code and programs, and whatever lies in a build folder or in one of the packages."""
     marks = (it.name for it in ignored if it.name.endswith(_BUILD_FOLDER_MARKS))
     inits = (name for name in tracked if name.endswith("/__init__.py"))
     folders = {PurePosixPath(name).parent for name in (*marks, *inits)}
+    patterns = _OTHER_CODE, _EXTENSION, _NATIVE_SOURCE, _BUILD_FOLDER, METADATA
     return {
         name
         for name, source, _, size in ignored
-        if any(it.search(name) for it in (_MADE, _EXTENSION, _NATIVE_SOURCE, METADATA))
+        if any(it.search(name) for it in patterns)
         or (size and os.access(source, os.X_OK))
         or not folders.isdisjoint((PurePosixPath(name), *PurePosixPath(name).parents))
     }
