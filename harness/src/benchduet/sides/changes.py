@@ -15,6 +15,15 @@ from benchduet.sides.prepare import ReadySide
 from benchduet.sides.spec import SideSpec, changed_between
 from benchduet.sides.variables import ABOUT_THREADS
 
+_GATES = (
+    "threshold",
+    "override",
+    "accept",
+    "overall_threshold",
+    "overall_gate",
+    "startup_gate",
+    "metric",
+)
 _PROSE = (".gitignore", ".md", ".rst")
 
 
@@ -29,8 +38,7 @@ def _settings_at(repository: Repository, side: SideSpec, project: PurePosixPath)
 def gates_of(base: SideSpec, repository: Repository, project: PurePosixPath) -> dict[str, object]:
     """The base's thresholds and accepted regressions, so that no change excuses itself."""
     theirs = _settings_at(repository, base, project) or Settings()
-    names = "threshold", "override", "accept", "overall_threshold", "overall_gate", "metric"
-    return {name: getattr(theirs, name) for name in names}
+    return {name: getattr(theirs, name) for name in _GATES}
 
 
 def describe_changes(
