@@ -221,8 +221,8 @@ def with_pip_side(
     is_path = is_path or requirement.endswith((".whl", ".zip", ".tar.gz"))
     wanted = str(cwd / requirement) if is_path and ":" not in requirement else requirement
 
-    files = pip_settings.pip_settings(parent).get("constraint", "").split()
-    constraints = [f"--constraint={it if '://' in it else cwd / it}" for it in files]
+    named = pip_settings.pip_settings(parent).get("constraint", "").split()
+    constraints = [f"--constraint={it if '://' in it else cwd / it}" for it in named]
 
     def install(overlay: Interpreter) -> None:
         failure = f"Installing `pip:{without_credentials(requirement)}` failed"
@@ -232,9 +232,9 @@ def with_pip_side(
             remedy = "Check the name and the version."
             _uv(overlay, [*constraints, "--", wanted], Path(scratch), budget, failure, remedy)
 
-    # Constraints may have been edited since the last run.
-    pinned = bool(_PINNED.fullmatch(requirement)) and not constraints
-    return cached_overlay(parent, ["pip", requirement], install, cache, budget, reusable=pinned)
+    key = ["pip", requirement, *((cwd / it).read_bytes() for it in named if (cwd / it).is_file())]
+    pinned = bool(_PINNED.fullmatch(requirement))
+    return cached_overlay(parent, key, install, cache, budget, reusable=pinned)
 
 
 @contextmanager
