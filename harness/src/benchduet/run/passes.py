@@ -13,7 +13,7 @@ from benchduet.notes import NoteCode
 from benchduet.run.child_tracing import trace_children
 from benchduet.run.report import Results
 from benchduet.run.resolve import ResolvedRun
-from benchduet.sides.changes import check_borrowed
+from benchduet.sides.changes import check_ignored
 from benchduet.sides.progress import Progress
 
 
@@ -30,12 +30,17 @@ class Measuring:
     results: Results
 
 
-def check_imports(it: Measuring) -> None:
-    """Stops the run if a side has loaded a generated module that is not of its own sources."""
+def check_ignored_files(it: Measuring) -> None:
+    """Whether the checkout's ignored files that the sides have used may hide the change."""
+    if not it.run.repository:
+        return
     launcher = it.schedule.slots.first.launcher
-    if it.run.repository:
-        loaded = launcher.discoveries.own_files
-        it.results.on_imports = check_borrowed(it.run.repository, launcher.sides, loaded)
+    found = launcher.discoveries
+    imported = {file for files in found.own_files.values() for file in files}
+    traces = [trace for case in it.schedule.cases() for trace in case.readings.traces.values()]
+    traces += [trace for own in found.import_traces.values() for trace in own]
+    ran = {name for trace in traces for name in trace.functions | trace.shared}
+    it.results.on_ignored_files = check_ignored(it.run.repository, launcher.sides, imported, ran)
 
 
 def compare_shared(it: Measuring) -> None:
@@ -75,7 +80,7 @@ def _compare(it: Measuring, ids: Collection[str]) -> None:
     """Findings are explained at once, since the next pass may change the suite's files."""
     schedule = it.schedule
     schedule.measure(ids)
-    check_imports(it)
+    check_ignored_files(it)
     if it.run.plan.diagnose:
         cases = {case.id: case for case in schedule.cases(ids)}
         rows = map(row_of, cases.values())
@@ -83,4 +88,10 @@ def _compare(it: Measuring, ids: Collection[str]) -> None:
         explain_rows(cases, rows, schedule.slots, schedule.costs, it.progress, keep)
 
 
-PASSES = (check_imports, compare_shared, complete_traces, compare_base_versions, run_head_only)
+PASSES = (
+    check_ignored_files,
+    compare_shared,
+    complete_traces,
+    compare_base_versions,
+    run_head_only,
+)

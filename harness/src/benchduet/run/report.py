@@ -35,8 +35,8 @@ class Results:
     started: datetime.datetime
     shard: Shard | None = None
     notices: list[Notice] = field(default_factory=list)
-    on_imports: Sequence[Notice] = ()
-    """On all that the workers have imported so far."""
+    on_ignored_files: Sequence[Notice] = ()
+    """On those that the sides have used so far."""
     settled: list[Row] = field(default_factory=list)
     """The rows that need no measuring."""
     launcher: Launcher | None = None
@@ -89,7 +89,7 @@ def report_of(run: ResolvedRun, results: Results, ending: Ending) -> Report:
         interrupted=ending.interrupted,
         cut_short=bool(on_budget) or base_is_broken,
     )
-    notices = [*run.notices, *results.notices, *results.on_imports, *on_budget]
+    notices = [*run.notices, *results.notices, *results.on_ignored_files, *on_budget]
     notices += _on_cases(cases, rows, results)
     notices += results.gpu.notices() if results.gpu else []
     if not (plan.scope.keyword or plan.shard or plan.affected or ending.interrupted or on_budget):
