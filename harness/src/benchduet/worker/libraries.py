@@ -13,7 +13,7 @@ from .messages import Import
 from .origins import file_of
 
 # They differ between the sides, or between benchmarks, and no library reads them on import.
-_OWN = ("PYTHONPATH", "PYTEST_CURRENT_TEST")
+_OWN = ("PYTHONPATH", "PYTEST_CURRENT_TEST", "ASV_CONF_DIR")
 
 
 class Libraries:

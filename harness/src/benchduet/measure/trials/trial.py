@@ -140,6 +140,7 @@ class _Steps:
             gc_unfrozen=traits.collects_differently,
             catching=bool(traits.raises),
             resetting=traits.changes_input,
+            fork=self.pair.launcher.settings.fork and not traits.fresh,
         )
 
     def _time(self, ready: dict[str, Worker], setup_seconds: float) -> None:

@@ -146,7 +146,7 @@ class Launcher:
                 *("--rootdir", str(rootdir), "--confcutdir", str(top)),
                 *("--basetemp", str(folder / "tmp"), "-o", f"cache_dir={folder / 'cache'}"),
                 *self.settings.pytest_args,
-                *scope.pytest_args,
+                *(() if side.contents.scripts_take_arguments else scope.pytest_args),
                 *([f"-k={scope.keyword}"] if scope.keyword else []),
                 *("-q", "--color=no"),
             ],

@@ -17,7 +17,7 @@ import msgspec
 
 from benchduet.sides.budget import Budget, OutOfBudget
 from benchduet.sides.processes import descendants_of, signal_group, tail
-from benchduet.worker.messages import Done, Importing, Reply, Request, encode
+from benchduet.worker.messages import Done, Importing, Ready, Reply, Request, encode
 
 PACKAGE = "benchduet_worker"
 _REPLIES = {kind.__name__: kind for kind in get_args(Reply)}
@@ -82,6 +82,7 @@ class Worker:
         with theirs:
             self._process = spawn(theirs, log)
         self.pid = self._process.pid
+        """Of the process that answers: inside a benchmark, that may be a fork of the worker."""
 
     def fileno(self) -> int:
         return self._socket.fileno()
@@ -137,6 +138,10 @@ class Worker:
     def _answer(self, message: Reply) -> None:
         self._used = self._timeout - self.time_left()
         self._asked, self.reply = None, message
+        if isinstance(message, Ready):
+            self.pid = message.pid
+        elif isinstance(message, Done):
+            self.pid = self._process.pid
 
     def _lose(self, cause: str) -> None:
         self.kill()
@@ -164,7 +169,7 @@ class Worker:
 
     def suspend(self, suspended: bool) -> None:
         if not self.lost:
-            signal_group(self.pid, signal.SIGSTOP if suspended else signal.SIGCONT)
+            signal_group(self._process.pid, signal.SIGSTOP if suspended else signal.SIGCONT)
 
     def leave(self, patience: float) -> None:
         """Waits for a worker that was told to stop, so that its fixtures can clean up."""
@@ -176,6 +181,7 @@ class Worker:
         if self.lost:
             return
         self.lost = True
+        self.pid = self._process.pid
         for child in descendants_of(self.pid) if self.exit_code is None else ():
             with suppress(OSError):
                 os.kill(child, signal.SIGKILL)

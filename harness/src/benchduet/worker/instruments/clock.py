@@ -86,7 +86,7 @@ class Clock:
 
     def _time(self, calls: int, args: Any, kwargs: Any, cpu_time: bool) -> float:
         work = self._workload
-        target, all_but_last = work.target, repeat(None, calls - 1)
+        target, all_but_last = work.waiting_target(), repeat(None, calls - 1)
         # A round with a set-up began its step before that.
         if (before_call := cuda.begin_call_hook()) and not (work.setup and calls == 1):
             target = _after(before_call, target)
