@@ -173,7 +173,7 @@ class _Steps:
             for group in self._profiled_together(workers):
                 self._observe(group, messages.TakeProfile(self.profile_calls))
         elif self.case.wants_instruments:
-            self._observe(workers, messages.ReadInstruments())
+            self._observe(workers, messages.ReadInstruments(self.case.suspected))
         if self.look and _still_running(workers) == workers:
             self.look(workers, self.trial)
 

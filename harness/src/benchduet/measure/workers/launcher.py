@@ -104,7 +104,7 @@ class Launcher:
         return False, [nothing, "--noconftest", "-c", os.devnull, "-p", "no:logging"]
 
     def _ours(self, side: ReadySide) -> str:
-        return f"{self._code}{os.pathsep}{side.lent}"
+        return f"{self._code}{os.pathsep}{side.runner_deps}"
 
     def _environment(self, side: ReadySide, seed: str, owner: str) -> dict[str, str]:
         return {
