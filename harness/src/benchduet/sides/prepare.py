@@ -307,7 +307,7 @@ class Preparation:
             role: side.files if self.repository else files_below(side.tree, ["."])
             for role, side in sides.items()
         }
-        contents = contents_of(self.suite, self.settings, trees, names)
+        contents = contents_of(self.suite, self.settings, trees, names, self.scope.pytest_args)
 
         def set_up(side: ReadySide, own: SuiteContents) -> ReadySide:
             python, runner_deps = supply_runner_deps(
@@ -322,9 +322,14 @@ class Preparation:
                 write_programs(programs, python.path, manifest or b"", side.scripts, path, folders)
                 env["PATH"] = f"{programs}{os.pathsep}{env['PATH']}"
             env = variables.for_workers(env, self.settings, self.scope.device, self.cache)
+            if own.asv:
+                commit = side.spec.describe(self.repository).commit
+                env |= own.asv.for_side(side.tree, commit, python)
             return replace(side, python=python, runner_deps=runner_deps, contents=own, env=env)
 
-        return PreparedSides({role: set_up(side, contents[role]) for role, side in sides.items()})
+        ready = {role: set_up(side, contents[role]) for role, side in sides.items()}
+        notices = (notice for it in contents.values() if it.asv for notice in it.asv.notices)
+        return PreparedSides(ready, tuple(notices))
 
     def _with_own_packages(self, side: ReadySide) -> ReadySide:
         """A git side's win over an installed copy. Another side's win over the checkout's."""
