@@ -8,7 +8,7 @@ from benchduet.forge.event import Event
 from benchduet.forge.job_files import write_summary
 from benchduet.forge.marker import Marker
 from benchduet.forge.thread import Outcome, Thread, room_for_text
-from benchduet.model import Report, Status, Verdict
+from benchduet.model import FINDINGS, Report, Status, Verdict
 from benchduet.render.comment.combined import render_combined
 from benchduet.render.comment.markdown import Addresses, render_markdown
 
@@ -61,6 +61,8 @@ class Posting:
 def shows_change(report: Report) -> bool:
     rows, overall = report.benchmarks, [report.overall.verdict] if report.overall else []
     verdicts = {*overall, *(verdict for row in rows for verdict in row.verdicts)}
+    startup = (*report.startup, *(it for row in rows for it in row.startup))
+    verdicts |= {it.verdict for it in startup} & FINDINGS
     worrying = report.status in (Status.FAIL, Status.WARNING) or any(row.likely for row in rows)
     return worrying or not verdicts.isdisjoint(_NEWS)
 
