@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from benchduet.config import load_settings
+from benchduet.errors import SideError
 from benchduet.git import Repository
 from benchduet.sides.budget import Budget
 from benchduet.sides.bytecode import carried_bytecode
@@ -187,6 +188,25 @@ def test_an_ignored_file_that_only_the_build_read_may_hide_the_change_too(projec
     project.write({"generate": "2"})
     (notice,) = check_ignored(Repository(project.root), prepare().sides, (), ())
     assert notice.unmeasured and "`table`" in notice.text
+
+
+@pytest.mark.parametrize("source", ["pkg/fast.c", "pkg/fast.py"])
+def test_the_checkouts_extension_is_refused_once_its_source_differs(project, prepare, source):
+    project.commit({".gitignore": "*.so", "pkg/fast.abi3.so": "built", source: "1"})
+    project.write({source: "2"})
+    sides = prepare().sides
+    assert sides["base"].read("pkg/fast.abi3.so")
+    with pytest.raises(SideError, match=f"`{source}` differs.*`build`"):
+        check_ignored(Repository(project.root), sides, (), ())
+
+
+def test_a_failed_build_of_unchanged_sources_is_unmeasured_with_its_error(project, prepare):
+    system = '[build-system]\nrequires=[]\nbuild-backend="own"\nbackend-path=["."]'
+    fails = "def build_wheel(*_): raise SystemExit('a.c:1: error: no basket')"
+    project.commit({"pyproject.toml": system, "own.py": fails, "a.c": ""})
+    project.write({"a.py": ""})
+    (notice,) = prepare().notices
+    assert notice.unmeasured and "without a build" in notice.text and "no basket" in notice.text
 
 
 def test_a_changed_program_that_nothing_built_is_unmeasured(project, prepare):

@@ -5,7 +5,7 @@ import pytest
 from benchduet.git import Repository
 from benchduet.sides.discovery import find_benchmarks
 from benchduet.sides.processes import telling_lines
-from workloads import benchmarks, timed, work
+from workloads import benchmarks, timed
 
 BACK_END = """
     import os, subprocess, zipfile
@@ -47,16 +47,6 @@ def test_each_side_is_built_by_its_back_end_whatever_the_checkout_has(project, t
     done = project.benchduet("run", env=env)
     assert done.returncode == 2 and "error" in done.stderr and "basket_size" in done.stderr
     assert (tmp_path / "builds").read_text() == "..", "the base was built once"
-
-
-def test_a_failed_build_of_unchanged_sources_is_a_notice_with_the_compilers_error(project):
-    broken = {"cost.h": "#define COST basket_size", "pkg/__init__.py": work(a=1)}
-    project.commit(timed(NATIVE | broken))
-    project.write({"pkg/__init__.py": work(a=2)})
-    report = project.run()
-    assert report["rows"]["test_a"]["verdict"] == "worsened"
-    assert report["incomplete"]
-    assert "without a build" in report["notices"][0] and "basket_size" in report["notices"][0]
 
 
 def test_benchmarks_are_found_by_what_they_hold(project):

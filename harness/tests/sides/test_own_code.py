@@ -48,14 +48,6 @@ def test_a_child_process_imports_its_sides_code_under_an_editable_install(projec
     assert "installed project" in notes(report, "test_isolated_child")
 
 
-def test_a_copy_installed_from_an_unusual_folder_is_not_measured(project, tmp_path):
-    suite = benchmarks("a", module="pkg")
-    project.commit(timed({"back/end/pkg/__init__.py": work(a=1), "benchmarks/test_a.py": suite}))
-    project.write({"back/end/pkg/__init__.py": work(a=2)})
-    python = installed(project, tmp_path, {"pkg/__init__.py": work(a=1)})
-    assert verdicts(project.run("--python", python)) == {"test_a": "worsened"}
-
-
 def test_links_ignored_data_and_new_modules_are_each_sides_own(project):
     suite = """
         import importlib, pathlib, pkgutil, clock, linked, shop
@@ -102,11 +94,3 @@ def test_an_ignored_module_or_a_module_that_never_imports_keeps_a_run_from_ok(pr
     assert verdicts(report) == {"test_a": "unchanged", "benchmarks/test_b.py": "failed"}
     assert report["incomplete"]
     assert all(word in report["notices"][0] for word in ("pkg/made.py", "costs.table", "`build`"))
-
-
-def test_a_module_that_was_compiled_in_place_does_not_hide_its_edited_source(project):
-    files = {"pkg/__init__.py": "", "pkg/fast.py": work(a=1), ".gitignore": "*.so"}
-    project.commit(timed({**files, "benchmarks/test_a.py": benchmarks("a", module="pkg.fast")}))
-    project.write({"pkg/fast.abi3.so": "", "pkg/fast.py": work(a=2)})
-    done = project.benchduet("run")
-    assert done.returncode == 2 and "pkg/fast.py" in done.stderr and "`build`" in done.stderr

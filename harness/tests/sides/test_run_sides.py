@@ -2,10 +2,15 @@
 
 import json
 import subprocess
+from pathlib import PurePosixPath
 
 import pytest
 
+from benchduet.config import Settings
+from benchduet.git import Repository
 from benchduet.sides.building.snapshots import file_digests
+from benchduet.sides.changes import describe_changes
+from benchduet.sides.spec import resolve_side
 from workloads import benchmarks, environment_with, notes, timed, verdicts, wheel, work
 
 NATIVE = """
@@ -31,38 +36,51 @@ def test_the_working_tree_is_measured_as_it_is_and_left_as_it_was(project):
 
 
 def test_a_merge_base_leaves_out_what_main_did_since(project):
-    fork = project.commit(timed({"work.py": work(a=1), "benchmarks/test_a.py": benchmarks("a")}))
-    project.commit({"work.py": work(a=9)})
+    fork = project.commit({"work.py": "1"})
+    project.commit({"work.py": "9"})
     project.git("switch", "--quiet", "--create", "topic", fork)
-    report = project.run("--base", "main...", "--head", "HEAD")
-    assert (report["base"]["commit"], ratio(report)) == (fork, pytest.approx(1))
-    assert "same commit" in report["notices"][0]
+    base, head = (resolve_side(it, project.root) for it in ("main...", "HEAD"))
+    repository = Repository(project.root)
+    (notice,) = describe_changes(repository, base, head, PurePosixPath(), Settings(), False)
+    assert base.commit == fork and "same commit" in notice.text
 
 
-@pytest.mark.parametrize("install", ["path", "finder", "copy"])
-def test_an_installed_project_does_not_give_both_sides_the_same_code(project, tmp_path, install):
-    suite = benchmarks("a", module="pkg")
-    project.commit(timed({"lib/pkg/__init__.py": work(a=1), "benchmarks/test_a.py": suite}))
-    project.write({"lib/pkg/__init__.py": work(a=2)})
+def test_an_installed_project_does_not_give_both_sides_the_same_code(project, tmp_path):
+    """Each package is installed in another way. Only `copied` does not say where it is from."""
+    packages = {"on_path": "one", "by_finder": "two", "recorded": "back/end", "copied": "lib"}
+    suite = {f"benchmarks/test_{it}.py": benchmarks(it, module=it) for it in packages}
+
+    def costing(cost):
+        return {f"{home}/{it}/__init__.py": work(**{it: cost}) for it, home in packages.items()}
+
+    project.commit(timed(costing(1) | suite))
+    project.write(costing(2))
     finder = f"""
 import importlib.util, sys
 class Finder:
     def find_spec(self, name, path=None, target=None):
-        file = {str(project.root / "lib/pkg/__init__.py")!r}
-        return importlib.util.spec_from_file_location(name, file) if name == "pkg" else None
+        file = {str(project.root / "two/by_finder/__init__.py")!r}
+        return importlib.util.spec_from_file_location(name, file) if name == "by_finder" else None
 sys.meta_path.append(Finder())
 """
-    files = {
-        "path": {"pkg.pth": str(project.root / "lib")},
-        "finder": {"pkg.pth": "import __editable___pkg", "__editable___pkg.py": finder},
-        "copy": {"pkg/__init__.py": work(a=2)},
+    origin = {"url": project.root.as_uri(), "dir_info": {}}
+    installed = {
+        "on_path.pth": str(project.root / "one"),
+        "by_finder.pth": "import __editable___by_finder",
+        "__editable___by_finder.py": finder,
+        "recorded/__init__.py": work(recorded=1),
+        "recorded-1.dist-info/METADATA": "Name: recorded\nVersion: 1",
+        "recorded-1.dist-info/RECORD": "recorded/__init__.py,,",
+        "recorded-1.dist-info/direct_url.json": json.dumps(origin),
+        "copied/__init__.py": work(copied=2),
     }
-    python = environment_with(tmp_path / "venv", files[install])
-    if install == "copy":
-        done = project.benchduet("run", "--python", python)
-        assert done.returncode == 2 and "not from its own copy" in done.stderr
-        project.write({"pyproject.toml": '[tool.benchduet]\nenv = { PYTHONPATH = "lib" }'})
-    assert ratio(project.run("--python", python)) == pytest.approx(2)
+    python = environment_with(tmp_path / "venv", installed)
+    done = project.benchduet("run", "--python", python)
+    assert done.returncode == 2 and "copied" in done.stderr
+    assert "not from its own copy" in done.stderr
+    project.write({"pyproject.toml": '[tool.benchduet]\nenv = { PYTHONPATH = "lib" }'})
+    rows = project.run("--python", python)["rows"]
+    assert [rows[f"test_{it}"]["ratio"] for it in packages] == pytest.approx([2] * 4)
 
 
 def test_pip_and_python_sides_replace_the_checkouts_package(project, tmp_path):
@@ -95,13 +113,10 @@ def native_project(project):
     project.commit(timed(files | suite))
 
 
-def test_the_users_extension_serves_both_sides_until_a_native_source_differs(project):
+def test_the_users_extension_serves_both_sides_while_no_native_source_differs(project):
     native_project(project)
     subprocess.run(COMPILE, shell=True, cwd=project.root, check=True)
     assert ratio(project.run()) == pytest.approx(1)
-    project.write({"pkg/native.c": "int cost(void) { return 2; }"})
-    done = project.benchduet("run")
-    assert done.returncode == 2 and "pkg/native.c" in done.stderr and "`build`" in done.stderr
 
 
 def test_a_failed_build_exits_2_and_still_saves_a_report(project, tmp_path):
