@@ -78,7 +78,7 @@ class Evidence:
     """A sentence. Backticks mark code; nothing else in it is markup."""
     kind: str = "python"
     """`python`, `native`, `sampled` for Python in another thread or process, `operator`,
-    `compile`, `cuda`, or `none` when nothing stood out."""
+    `compile`, `cuda`, `leak`, `startup`, or `none` when nothing stood out."""
     subject: str | None = None
     """The function or operator. Findings whose first evidence shares it have one cause."""
     file: str | None = None

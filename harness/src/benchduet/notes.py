@@ -46,6 +46,7 @@ class NoteCode(Enum):
     )
     FIRST_CALL_CHANGED = "The head's first call took {times:,g} times the base's."
     FIRST_CALL_UNTIMED = "That call, of {seconds:.2g} s, is not in its time: only later ones are."
+    SETUP_CHANGED = "Its {name} is {head}, was {base}. That is paid once, and is not in its time."
     CACHED = (
         "On the {side}, only the first call does the work, and the timed ones repeat it into a "
         "cache. New input would gain less: make it in the `setup` of `benchmark.pedantic`."

@@ -216,18 +216,6 @@ def test_a_missing_profile_gives_no_evidence():
     assert explained({}, {"functions": function("work")}) == ()
 
 
-@pytest.mark.parametrize("cached", [True, False])
-def test_compile_time_is_compared_only_without_cache_misses(cached):
-    def profile(seconds, cached):
-        compiled = {"frames": 1, "seconds": seconds, "cached": cached, "breaks": []}
-        return {"functions": function("work"), "compilation": compiled}
-
-    first, *rest = explained(profile(2, True), profile(9, cached))
-    assert first.kind == "none"
-    wanted = ["Compiling takes 9 s, was 2 s, with no cache miss on either side."]
-    assert [each.text for each in rest] == (wanted if cached else [])
-
-
 def test_more_traffic_to_the_gpu_is_evidence():
     def profile(waits):
         traffic = {"synchronisations": [waits] * 4, "launches": [30] * 4}

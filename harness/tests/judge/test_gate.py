@@ -105,3 +105,15 @@ def test_any_acceptance_that_holds_is_enough():
 def test_an_acceptance_excuses_neither_a_failure_nor_another_benchmark():
     assert trips_gate(concluded(row("failed"), accept=[{}]))
     assert trips_gate(concluded(row("worsened", ratio=1.1), accept=[{"match": "test_b*"}]))
+
+
+@pytest.mark.parametrize("gate", [False, True])
+def test_start_up_counts_only_with_its_gate(gate):
+    slower = (JudgedMetric(name="first call", base=1, head=3, verdict=Verdict.WORSENED),)
+    of_row = concluded(row("unchanged", startup=slower), startup_gate=gate)
+    of_import = concluded(row("unchanged"), startup=slower, startup_gate=gate)
+    for report in (of_row, of_import):
+        assert (report.status, trips_gate(report)) == ("warning" if gate else "ok", gate)
+    for up_to in (100, 200):
+        accepted = concluded(*of_row.benchmarks, accept=[{"up_to": up_to}], startup_gate=gate)
+        assert trips_gate(accepted) == (gate and up_to < 200)

@@ -16,11 +16,6 @@ WORK = """
     def cached():
         clock.spend(5)
 
-    def first():
-        if not tables:
-            tables.append(clock.spend({first}))
-        clock.spend(1)
-
     def raises():
         clock.spend({cost})
         raise LookupError
@@ -54,10 +49,10 @@ OTHERS = """
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("hidden") / "project")
-    base = WORK.format(baskets=[[2]], decorator="(lambda f: f)", first=0, cost=1)
-    suite = benchmarks("cached", "first", "collects", extra=OTHERS)
+    base = WORK.format(baskets=[[2]], decorator="(lambda f: f)", cost=1)
+    suite = benchmarks("cached", "collects", extra=OTHERS)
     project.commit(timed({"work.py": base, "benchmarks/test_a.py": suite}))
-    head = WORK.format(baskets=[[1], [2]], decorator="functools.cache", first=500, cost=3)
+    head = WORK.format(baskets=[[1], [2]], decorator="functools.cache", cost=3)
     project.write({"work.py": head.replace("    tables = []", "    tables = []  # num_threads")})
     return project.run(env={"OMP_NUM_THREADS": "4"})
 
@@ -65,7 +60,6 @@ def report(tmp_path_factory):
 @pytest.mark.parametrize(
     ("name", "verdict", "code"),
     [
-        ("test_first", "inconclusive", "first_call_untimed"),
         ("test_collects", "worsened", "thawed"),
         ("test_raises", "worsened", "raises"),
         ("test_swallowed", "failed", "fails"),

@@ -247,8 +247,8 @@ def test_an_iterator_that_one_round_uses_up_is_made_afresh(report):
     assert (row["verdict"], row["ratio"]) == ("worsened", pytest.approx(5))
 
 
-def test_a_first_call_that_does_all_the_work_is_not_cleared(report):
-    assert verdicts(report)["test_cached"] == "inconclusive"
+def test_a_first_call_that_does_all_the_work_is_noted(report):
+    assert "first_call_works" in report["rows"]["test_cached"]["note_codes"]
     assert "first call" in notes(report, "test_cached")
 
 

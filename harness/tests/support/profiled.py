@@ -7,8 +7,8 @@ from contextlib import nullcontext
 from benchduet.diff.changes import Diff
 from benchduet.explain.evidence import explain
 from benchduet.measure.workers.remote import decode_reply
+from benchduet.worker.instruments.compiling import CompileWatch
 from benchduet.worker.messages import Observed, encode
-from benchduet.worker.profiling.compiling import CompileWatch
 from benchduet.worker.profiling.profile import profile_calls
 
 
@@ -21,7 +21,7 @@ def profile_of(root, source, calls=8):
     work()
     watch.timing_starts()
     profile = profile_calls(lambda: nullcontext(work), calls, str(root))
-    profile.compilation = watch.summary()
+    profile.compilation = watch.summary(lambda: nullcontext(work))
     return decode_reply(encode(Observed(profile=profile))).profile
 
 

@@ -1,11 +1,13 @@
 """Memory and evidence on real torch, on the CPU."""
 
 from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 
+from benchduet.worker.instruments import compiling
+from benchduet.worker.instruments.compiling import CompileWatch, compilations, hook_dynamo
 from benchduet.worker.instruments.memory import peak_memory
-from benchduet.worker.profiling.compiling import compilations
 from profiled import evidence_for, line_of
 
 MIB = 1 << 20
@@ -13,6 +15,8 @@ MIB = 1 << 20
 
 @pytest.fixture(autouse=True)
 def torch():
+    pytest.importorskip("torch._dynamo")
+    hook_dynamo()
     return pytest.importorskip("torch")
 
 
@@ -117,3 +121,56 @@ def test_recompilation_during_the_calls_is_reported_with_its_guard(tmp_path):
     (found,) = [each for each in evidence[:3] if "recompiled" in each.text]
     assert found.text.startswith("It is recompiled 2 times after its warm-up, was 0, as this guard")
     assert "label" in found.text
+
+
+def compile_metrics(work):
+    """Of a benchmark whose set-up calls `work` once."""
+    watch = CompileWatch(str(Path(__file__).parent))
+    work()
+    return {it.name: it for it in watch.metrics(lambda: nullcontext(work))}
+
+
+def counts(metrics):
+    return [metrics[name].value for name in ("graphs", "graph breaks", "recompilations")]
+
+
+def test_a_row_is_charged_with_the_compiled_code_that_it_runs_whoever_compiled_it(torch):
+    def step(x):
+        y = x.sin()
+        return -y if y.sum() > 99 else y.cos()
+
+    compiled = torch.compile(step, backend="eager")
+    first, second = (compile_metrics(lambda: compiled(torch.ones(4))) for _ in range(2))
+    assert counts(first) == counts(second) == [2, 1, 0]
+    assert first["compile time"].value == second["compile time"].value > 0
+    (found,) = first["graph breaks"].sources
+    assert (found.subject, found.line) == ("step", step.__code__.co_firstlineno + 2)
+    assert not any(it.value for it in compile_metrics(lambda: step(torch.ones(4))).values())
+
+
+def test_a_break_in_a_loop_has_its_line(torch):
+    def step(x):
+        for _ in range(2):
+            x = x + 1
+            print(end="")
+        return x
+
+    compiled = torch.compile(step, backend="eager")
+    lines = {
+        it.line for it in compile_metrics(lambda: compiled(torch.ones(4)))["graph breaks"].sources
+    }
+    assert lines == {step.__code__.co_firstlineno + 3}
+
+
+def test_recompilations_name_their_guard_and_the_back_ends_time_is_left_out(torch, monkeypatch):
+    spent = [0.0]
+    monkeypatch.setattr(compiling, "cpu_without_imports", lambda: spent[0])
+
+    def backend(graph, inputs):
+        spent[0] += 100
+        return graph
+
+    compiled = torch.compile(lambda x, label: x + len(label), backend=backend)
+    found = compile_metrics(lambda: [compiled(torch.ones(4), label) for label in ("a", "bb", "c")])
+    assert counts(found) == [3, 0, 2] and found["compile time"].value == 0
+    assert all("label" in it.reason for it in found["recompilations"].sources)

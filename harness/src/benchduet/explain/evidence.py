@@ -30,8 +30,7 @@ def explain(
     scale = _python_scale(base, head, ratio, seconds)
     python = PythonDeltas(base, head, scale, diff)
     causes = _ranked(python.causes())
-    of_compiling = _ranked(compile_deltas(base.compilation, head.compilation, scale, diff))
-    compiled = [delta for delta in of_compiling if delta.weight]
+    compiled = _ranked(compile_deltas(base.compilation, head.compilation, scale, diff))
     operators = _ranked(
         operator_deltas(base, head, _operator_scale(base, head, ratio, seconds, scale))
     )
@@ -54,9 +53,7 @@ def explain(
         *filter(None, [python.overall()]),
     ]
     found = list({delta.evidence.text: delta.evidence for delta in ordered}.values())
-    # Compile time is worth knowing, but is no cause of a change in the calls.
-    asides = [delta.evidence for delta in of_compiling if not delta.weight]
-    return (*(found[: MOST_EVIDENCE - len(asides)] or [python.no_cause(time_moved=moved)]), *asides)
+    return tuple(found[:MOST_EVIDENCE] or [python.no_cause(time_moved=moved)])
 
 
 def _ranked(deltas: Iterable[ProfileDelta]) -> list[ProfileDelta]:

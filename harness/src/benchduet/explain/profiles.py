@@ -8,6 +8,7 @@ from itertools import count, zip_longest
 
 from benchduet.diff.changes import Diff
 from benchduet.explain.causes import Cause, Causes, time_moved
+from benchduet.explain.costs import has_sources
 from benchduet.explain.evidence import explain
 from benchduet.explain.sampled_deltas import is_explained, with_sampled
 from benchduet.explain.sampling.collect import open_to_sampling
@@ -59,7 +60,8 @@ def explain_rows(
     whenever one is made, so that they outlast an interruption or the end of the budget.
     """
     budget = slots.first.budget
-    findings = _in_order(filter(_wants_evidence, rows), hurried=not math.isinf(budget.seconds))
+    wanting = (row for row in rows if _wants_evidence(row, cases[row.id]))
+    findings = _in_order(wanting, hurried=not math.isinf(budget.seconds))
     profiler = _Profiler(slots.first.launcher, findings, cost, progress, keep)
     try:
         if findings and budget.left() > slots.next_start:
@@ -70,9 +72,12 @@ def explain_rows(
     return profiler.explanations()
 
 
-def _wants_evidence(row: Row) -> bool:
+def _wants_evidence(row: Row, case: Case) -> bool:
+    """A metric whose readings name their sources needs no profile."""
+    sourced = {name for name, pairs in case.metric_readings.items() if has_sources(pairs)}
+    verdicts = {row.verdict, *(it.verdict for it in row.numbers if it.name not in sourced)}
     is_timed = row.base and row.head and row.ratio
-    return bool(is_timed and (row.likely or FINDINGS.intersection(row.verdicts)))
+    return bool(is_timed and (row.likely or verdicts & FINDINGS))
 
 
 def _in_order(rows: Iterable[Row], *, hurried: bool) -> list[Row]:

@@ -28,9 +28,6 @@ _TRAFFIC = {
     "to_device": ("copy from the host to the GPU", "copies from the host to the GPU"),
     "launches": ("CUDA kernel launch", "CUDA kernel launches"),
 }
-# Compile time is quoted if it differs both by this factor and by this many seconds.
-_COMPILE_FACTOR = 1.5
-_COMPILE_SECONDS = 1.0
 
 
 def operator_deltas(base: Profile, head: Profile, scale: Scale) -> Iterator[ProfileDelta]:
@@ -127,14 +124,6 @@ def compile_deltas(
     if before != after and len(was.breaks) == len(now.breaks):
         text = f"`torch.compile` compiles {counted(after, 'frame')} for it, was {before}."
         yield ProfileDelta(Evidence(text=text, kind="compile", base=before, head=after), 0.2)
-    # After a cache miss, the time depends on which side came first.
-    low, high = sorted((was.seconds, now.seconds))
-    if was.cached and now.cached and high > max(low * _COMPILE_FACTOR, low + _COMPILE_SECONDS):
-        text = f"Compiling takes {duration(now.seconds)}, was {duration(was.seconds)},"
-        text += " with no cache miss on either side."
-        yield ProfileDelta(
-            Evidence(text=text, kind="compile", base=was.seconds, head=now.seconds), 0.0
-        )
 
 
 def _graph_breaks(
@@ -166,11 +155,7 @@ def _graph_breaks(
 
 
 def _identity(found: GraphBreak) -> tuple[str, ...]:
-    return (found.reason, *(_function(frame) for frame in found.stack[-1:]))
-
-
-def _function(frame: Frame) -> str:
-    return frame.function.removeprefix("torch_dynamo_resume_in_").rsplit("_at_", 1)[0]
+    return (found.reason, *(frame.unresumed for frame in found.stack[-1:]))
 
 
 def _blame(stack: list[Frame], diff: Diff | None) -> tuple[Frame | None, str | None, bool]:
@@ -181,4 +166,4 @@ def _blame(stack: list[Frame], diff: Diff | None) -> tuple[Frame | None, str | N
         if diff and name and diff.changed_line(frame.file, name):
             return frame, name.replace(".<locals>", ""), True
     frames = ours or stack
-    return (frames[-1], _function(frames[-1]), False) if frames else (None, None, False)
+    return (frames[-1], frames[-1].unresumed, False) if frames else (None, None, False)

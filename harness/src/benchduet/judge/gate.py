@@ -2,11 +2,12 @@
 
 import datetime
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from fractions import Fraction
 
 from benchduet.config import Accept, Settings, matches
-from benchduet.model import Acceptance, Report, Row, Status, Verdict
+from benchduet.model import Acceptance, JudgedMetric, Report, Row, Status, Verdict
 from benchduet.notes import Note, NoteCode, notes_of, with_notes
 
 _COMPARED = {Verdict.WORSENED, Verdict.IMPROVED, Verdict.UNCHANGED, Verdict.INCONCLUSIVE}
@@ -16,8 +17,18 @@ _UNSURE_SHARE = Fraction(1, 10)
 _NOT_OF_THE_CHANGE = {NoteCode.INTERRUPTED.code, NoteCode.ISOLATED.code, NoteCode.SHIFTED.code}
 
 
-def has_worsened(row: Row) -> bool:
-    return Verdict.WORSENED in row.verdicts
+def has_worsened(row: Row, *, startup: bool = False) -> bool:
+    """With `startup`, its set-up and its first call count too."""
+    return Verdict.WORSENED in row.verdicts or (startup and _any_worsened(row.startup))
+
+
+def _any_worsened(metrics: Iterable[JudgedMetric]) -> bool:
+    return any(it.verdict is Verdict.WORSENED for it in metrics)
+
+
+def import_worsened(report: Report) -> bool:
+    """Whether the project's import got slower, and the settings make that count."""
+    return report.startup_gate and _any_worsened(report.startup)
 
 
 def all_worsened(report: Report) -> bool:
@@ -30,7 +41,8 @@ def status_of(report: Report) -> Status:
     rows = report.benchmarks
     if report.error or any(row.verdict is Verdict.FAILED for row in rows):
         return Status.FAIL
-    if any(has_worsened(row) or _switched_off(row) for row in rows) or all_worsened(report):
+    worsened = any(has_worsened(row, startup=report.startup_gate) for row in rows)
+    if worsened or any(map(_switched_off, rows)) or all_worsened(report) or import_worsened(report):
         return Status.WARNING
     if report.incomplete or any(_is_unmeasured(row) or _likely_slower(row) for row in rows):
         return Status.INCONCLUSIVE
@@ -44,7 +56,8 @@ def status_of(report: Report) -> Status:
 
 def conclude(report: Report, settings: Settings, today: datetime.date) -> Report:
     """Marks the accepted regressions and sets the status."""
-    rows = tuple(_with_acceptance(row, settings, today) for row in report.benchmarks)
+    startup = report.startup_gate
+    rows = tuple(_with_acceptance(row, settings, today, startup) for row in report.benchmarks)
     report = replace(report, benchmarks=rows)
     return replace(report, status=status_of(report))
 
@@ -58,9 +71,11 @@ def trips_gate(report: Report) -> bool:
     return (
         bool(report.error)
         or all_worsened(report)
+        or import_worsened(report)
         or compared_nothing(report)
         or any(
-            row.verdict is Verdict.FAILED or (has_worsened(row) and not row.accepted)
+            row.verdict is Verdict.FAILED
+            or (has_worsened(row, startup=report.startup_gate) and not row.accepted)
             for row in report.benchmarks
         )
     )
@@ -79,14 +94,14 @@ def _switched_off(row: Row) -> bool:
     return row.verdict in (Verdict.SKIPPED, Verdict.REMOVED) and row.ran_on_base
 
 
-def _with_acceptance(row: Row, settings: Settings, today: datetime.date) -> Row:
-    if not has_worsened(row):
+def _with_acceptance(row: Row, settings: Settings, today: datetime.date, startup: bool) -> Row:
+    if not has_worsened(row, startup=startup):
         return row
     objections = []
     for rule in reversed(settings.accept):
         if not matches(rule.match, row.id, row.name):
             continue
-        if objection := _objection(rule, row, today):
+        if objection := _objection(rule, _growth(row, startup), today):
             objections.append(objection)
             continue
         until = rule.until.isoformat() if rule.until else None
@@ -94,23 +109,23 @@ def _with_acceptance(row: Row, settings: Settings, today: datetime.date) -> Row:
     return with_notes(replace(row, accepted=None), (*notes_of(row), *objections))
 
 
-def _objection(rule: Accept, row: Row, today: datetime.date) -> Note | None:
+def _objection(rule: Accept, growths: dict[str, float], today: datetime.date) -> Note | None:
     """Why the rule does not cover this regression. It still holds on the day `until`."""
     if rule.until and today > rule.until:
         return NoteCode.ACCEPTANCE_EXPIRED(rule=rule)
-    for subject, growth in _growth(row).items():
+    for subject, growth in growths.items():
         # Rounded, so that exactly the accepted size does not turn on the last bit.
         if rule.up_to is not None and round(growth, 9) > rule.up_to:
             return NoteCode.BEYOND_ACCEPTED(subject=subject, rule=rule)
     return None
 
 
-def _growth(row: Row) -> dict[str, float]:
+def _growth(row: Row, startup: bool) -> dict[str, float]:
     """For each thing that worsened, in percent of the smaller value, as thresholds are."""
     growth = {}
     if row.verdict is Verdict.WORSENED and not row.untimed:
         growth["time"] = 100 * (row.ratio - 1) if row.ratio else math.inf
-    for it in row.numbers:
+    for it in (*row.numbers, *(row.startup if startup else ())):
         if it.verdict is Verdict.WORSENED:
             smaller = min(abs(it.base), abs(it.head))
             growth[it.name] = 100 * abs(it.head - it.base) / smaller if smaller else math.inf

@@ -6,11 +6,12 @@ from functools import cached_property
 
 from benchduet.config import Settings
 from benchduet.judge import peaks
+from benchduet.judge.costs import judge_cost
 from benchduet.judge.metrics import MetricJudgement, MetricReadings, judge_metric
 from benchduet.judge.paired import Judgement, judge_pairs
 from benchduet.judge.peaks import judge_memory
 from benchduet.judge.rule import Criteria, Prior
-from benchduet.measure.first_calls import PAIRS_TO_CONFIRM, FirstCall, is_dearer
+from benchduet.measure.first_calls import FirstCall
 from benchduet.measure.traits import Traits
 from benchduet.model import (
     Memory,
@@ -103,13 +104,16 @@ class Case:
         *earlier, (base, head) = self.metric_readings[name]
         own_names = () if self.traits.timed else (self.item.name, self.id)
         criteria = self.criteria
+        if head.threshold is not None:
+            criteria = replace(criteria, threshold=head.threshold)
         if rule := self.settings.metric_for(name, *own_names):
             head = replace(head, better=rule.better, unit=rule.unit or head.unit)
             if rule.threshold is not None:
                 criteria = replace(criteria, threshold=rule.threshold)
         suite = self.metric_priors.get(name, Variance())
         prior = Prior(suite=suite, untouched=self.prior.untouched)
-        return judge_metric([*earlier, (base, head)], criteria, prior, final=final)
+        judge = judge_metric if head.floor is None else judge_cost
+        return judge([*earlier, (base, head)], criteria, prior, final=final)
 
     @cached_property
     def _pending_metrics(self) -> set[str]:
@@ -133,10 +137,7 @@ class Case:
         """A number that the benchmark reports may be made from its timings."""
         if not self.traits.timed:
             return self.wants_numbers
-        least = self.min_pairs
-        if is_dearer(self.readings.first_calls):
-            least = max(least, PAIRS_TO_CONFIRM)
-        return self.undecided or self.wants_numbers or len(self.readings.timings) < least
+        return self.undecided or self.wants_numbers or len(self.readings.timings) < self.min_pairs
 
     @property
     def wants_instruments(self) -> bool:

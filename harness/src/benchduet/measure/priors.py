@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
+from benchduet.judge.costs import is_trifle, raised_to_floor
 from benchduet.judge.metrics import log_ratios
 from benchduet.judge.rule import Prior, suite_prior
 from benchduet.measure.case import Case
@@ -15,7 +16,7 @@ def with_priors(cases: Sequence[Case], benchmarks: int) -> list[Case]:
     compared = [case for case in cases if case.compared]
     if not compared:
         return list(cases)
-    tests = benchmarks * fmean(max(it.traits.timed + len(it.metric_readings), 1) for it in compared)
+    tests = benchmarks * fmean(max(_tests(it), 1) for it in compared)
     times = suite_prior((case.judgement.changes, case.prior) for case in compared)
     names = {name for case in compared for name in case.metric_readings}
     metrics = {name: _metric_prior(name, compared) for name in names}
@@ -30,7 +31,12 @@ def with_priors(cases: Sequence[Case], benchmarks: int) -> list[Case]:
     ]
 
 
+def _tests(case: Case) -> int:
+    return case.traits.timed + sum(not is_trifle(it) for it in case.metric_readings.values())
+
+
 def _metric_prior(name: str, cases: Sequence[Case]) -> Variance:
     """Counts that repeat exactly say nothing of the noise of those that do not."""
-    samples = (log_ratios(pairs) for case in cases if (pairs := case.metric_readings.get(name)))
+    readings = filter(None, (case.metric_readings.get(name) for case in cases))
+    samples = (log_ratios(raised_to_floor(pairs)) for pairs in readings)
     return suite_prior((changes, Prior()) for changes in samples if len(set(changes[:2])) > 1)

@@ -7,12 +7,16 @@ import os
 import resource
 from contextlib import AbstractContextManager, nullcontext
 from inspect import iscoroutine, iscoroutinefunction
+from statistics import median
 from time import process_time, thread_time
 
 from . import cuda
 from .failures import last_line
 from .instruments import INSTRUMENTS
 from .instruments.clock import Clock, cpu_in_python_threads, perf_counter
+from .instruments.compiling import CompileWatch
+from .instruments.leaks import LEAK, Growth, leak
+from .instruments.startup import StartupWatch
 from .messages import (
     Begin,
     Channel,
@@ -20,13 +24,13 @@ from .messages import (
     Finish,
     Metric,
     Observed,
+    ReadInstruments,
     Ready,
     Request,
     Slice,
     TakeProfile,
     TimeRounds,
 )
-from .profiling.compiling import CompileWatch, compilations
 from .profiling.functions import count_clock_reads
 from .profiling.profile import profile_calls
 from .recording.recorder import Recorder
@@ -49,19 +53,28 @@ def _full_collections() -> int:
 
 
 class BenchmarkLoop:
-    def __init__(self, channel: Channel, root: str, recorder: Recorder | None, request: Begin):
+    def __init__(
+        self,
+        channel: Channel,
+        root: str,
+        recorder: Recorder | None,
+        request: Begin,
+        startup: StartupWatch,
+    ) -> None:
         self._channel = channel
         self._root = root
         self._recorder = recorder
         self._exact = request.exact
         self._resetting = request.resetting
         self._idle_since = 0.0
-        self._watch = CompileWatch(root) if request.explain else None
-        self._compilations = compilations()
+        self.startup = startup
+        self._compiling = CompileWatch(root)
+        self._held_when_warm = self._rounds_when_warm = 0
         self._rounds: list[float] = []
 
     def serve(self, workload: Workload) -> list[float]:
         """Returns the seconds of a round in each slice."""
+        self.startup.set_up_ends()
         clock = Clock(workload)
         exact = self._exact and workload.stated_rounds is not None
         self._channel.send(self._warm_up(workload, clock, exact))
@@ -70,7 +83,7 @@ class BenchmarkLoop:
             if isinstance(request, TimeRounds):
                 self._channel.send(self._time(clock, request))
             else:
-                self._channel.send(self._observe(workload, request))
+                self._channel.send(self._observe(workload, clock, request))
         self._wind_down(workload, clock, exact)
         if self._recorder:
             self._recorder.start()
@@ -116,6 +129,7 @@ class BenchmarkLoop:
             workload.await_calls()
             with self._recording_calls(workload):
                 first = clock.run(1, cpu_time=True)
+        self.startup.first_round_ends(workload, first)
         if self._recorder:
             self._recorder.stop()
             if first is None:
@@ -124,11 +138,15 @@ class BenchmarkLoop:
         probing = self._resetting is None and first is not None
         if rounds > 1:
             clock.run(rounds - 1)
-        if self._watch:
-            self._watch.timing_starts()
+        self._compiling.timing_starts()
+        # A call's result counts in its peak. It can go, since another call is sure to follow.
+        if not exact:
+            workload.result = None
+        self._held_when_warm = self.startup.warm_up_ends(workload)
+        self._rounds_when_warm = clock.rounds_run
         return Ready(
             first=first,
-            compiled=compilations() > self._compilations,
+            compiled=self._compiling.has_compiled,
             cuda=cuda.in_use(),
             iterations=workload.iterations * workload.inner_loops,
             warmup_rounds=workload.warmup_rounds,
@@ -161,18 +179,33 @@ class BenchmarkLoop:
     def _recording_calls(self, workload: Workload) -> AbstractContextManager[None]:
         return self._recorder.timed(workload) if self._recorder else nullcontext()
 
-    def _observe(self, workload: Workload, request: Request) -> Observed:
+    def _observe(self, workload: Workload, clock: Clock, request: Request) -> Observed:
         """A look at the workload that goes wrong must not fail the benchmark."""
         try:
             if isinstance(request, CountClockReads):
                 return Observed([Metric("clock reads", count_clock_reads(workload.prepared))])
-            if not isinstance(request, TakeProfile):
-                chosen = INSTRUMENTS if workload.instruments is None else workload.instruments
-                return Observed([each for read in chosen for each in read(workload.prepared)])
+            if isinstance(request, ReadInstruments):
+                return Observed(self._read_instruments(workload, clock, request))
+            assert isinstance(request, TakeProfile)
             calls = max(1, request.calls // workload.inner_loops)
             profile = profile_calls(workload.prepared, calls, self._root)
-            if self._watch:
-                profile.compilation = self._watch.summary()
+            profile.compilation = self._compiling.summary(workload.prepared)
             return Observed(profile=profile)
         except Exception as error:
             return Observed(error=last_line(error))
+
+    def _read_instruments(
+        self, workload: Workload, clock: Clock, request: ReadInstruments
+    ) -> list[Metric]:
+        prepared = workload.prepared
+        if workload.instruments is not None:
+            return [each for read in workload.instruments for each in read(prepared)]
+        calls = (clock.rounds_run - self._rounds_when_warm) * workload.iterations
+        growth = Growth.of(workload, self._held_when_warm, calls)
+        metrics = self._compiling.metrics(prepared)
+        # A compiled benchmark's start-up depends on which side filled the compiler's caches.
+        if not any(it.value for it in metrics):
+            metrics += self.startup.metrics(later_call=median(self._rounds or [0]))
+        metrics.append(leak(workload, growth, self._root, closely=LEAK in request.suspected))
+        # These come last, so that the test gets the result of a call: a look for leaks drops it.
+        return metrics + [each for read in INSTRUMENTS for each in read(prepared)]

@@ -184,6 +184,21 @@ class Loaded:
 
 
 @dataclass(frozen=True)
+class ImportTime:
+    """Of one of the project's modules, or of one that they pull in."""
+
+    module: str
+    seconds: float
+    """Without its own imports."""
+    root: str
+    """The project's module that the suite asked for, and that led to this one."""
+    file: str
+    """Of the project's module that is nearest to it."""
+    library: str | None
+    """For a module that is not the project's: what `file` imports that led to it."""
+
+
+@dataclass(frozen=True)
 class Listing:
     items: list[Item]
     files: list[str]
@@ -192,6 +207,7 @@ class Listing:
     skipped: dict[str, str]
     trace: Trace | None
     loaded: Loaded
+    imports: list[ImportTime] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -238,6 +254,19 @@ class Slice:
 
 
 @dataclass(frozen=True)
+class Source:
+    """A part of a metric's value, and the code behind it."""
+
+    label: str
+    """The start of a sentence about it."""
+    subject: str
+    value: float
+    file: str | None = None
+    line: int | None = None
+    reason: str = ""
+
+
+@dataclass(frozen=True)
 class Metric:
     """A number that one process gave: an instrument's reading, or the suite's own."""
 
@@ -246,6 +275,13 @@ class Metric:
     unit: str = ""
     better: Literal["lower", "higher"] = "lower"
     parts: dict[str, int] = field(default_factory=dict)
+    floor: float | None = None
+    """A difference of no more than this is no change. With a floor, `judge/costs.py` judges it."""
+    threshold: float | None = None
+    """In percent, in place of the row's."""
+    startup: bool = False
+    """It is paid once, and counts for the status only if the settings say so."""
+    sources: list[Source] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,9 @@ import pytest
 from . import cuda
 from .benchmark_loop import BenchmarkLoop
 from .failures import failure, last_line, quotable, skip_reason
+from .instruments.compiling import hook_dynamo
+from .instruments.imports import project_imports, watch_imports
+from .instruments.startup import StartupWatch
 from .isolation import run_isolated
 from .kinds import KINDS
 from .kinds.kind import Host, Kind, Script, add_scripts
@@ -106,6 +109,8 @@ class Session:
         self._raised: str | None = None
         self._previous: pytest.Item | None = None
         self._expected: pytest.Item | None = None
+        hook_dynamo()
+        watch_imports(after_each=hook_dynamo)
 
     def _name(self, path: Path) -> str:
         """Relative to the side's tree, or to its copy of a suite from outside."""
@@ -165,7 +170,11 @@ class Session:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, None, None]:
         shared = self._recorder if fixturedef.scope != "function" else None
-        with shared.shared() if shared else contextlib.nullcontext():
+        with contextlib.ExitStack() as stack:
+            if shared:
+                stack.enter_context(shared.shared())
+            if self._loop:
+                stack.enter_context(self._loop.startup.fixture(fixturedef.argname, fixturedef.func))
             yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -193,7 +202,10 @@ class Session:
         listed = self._listed(items)
         own = [*self._modules, *(self._name(f) for f in files if f.name == "conftest.py")]
         loaded = self._loaded()
-        self._channel.send(Listing(listed, own, self._broken, self._skipped, trace, loaded))
+        imports = project_imports(self._root, self._job.packages, suite=own)
+        self._channel.send(
+            Listing(listed, own, self._broken, self._skipped, trace, loaded, imports)
+        )
         while isinstance(request := self._channel.receive(), Begin):
             following = None if request.following is None else items[request.following]
             item = items[request.index]
@@ -228,7 +240,8 @@ class Session:
                 item.session._setupstate.teardown_exact(item)
         self._previous, self._expected = item, following
         threads = threading.active_count()
-        self._loop = BenchmarkLoop(self._channel, self._root, self._recorder, request)
+        startup = StartupWatch(self._root, getattr(item, "function", None))
+        self._loop = BenchmarkLoop(self._channel, self._root, self._recorder, request, startup)
         if self._recorder:
             self._recorder.start()
         try:

@@ -194,6 +194,9 @@ def _measured(case: Case, trial: Trial) -> Case:
     }
     if case.wants_instruments and not read:
         case = _without_instruments(case, trial)
+    for name in known.metrics.keys() - case.suspected:
+        if name in read and head[name].floor is not None:
+            del read[name]  # It is decided, and a reading after other rows may be of other work.
     return replace(case, readings=replace(known, metrics=known.metrics | read))
 
 

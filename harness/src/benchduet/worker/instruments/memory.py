@@ -1,7 +1,9 @@
-"""Peak memory of one call, above what the process held when the call began."""
+"""The memory that the process holds, and how far one call raises it at its peak."""
 
 from __future__ import annotations
 
+import ctypes
+import functools
 import gc
 import sys
 import tracemalloc
@@ -16,6 +18,42 @@ from ..workload import Prepared
 
 MEMORY = "peak memory"
 _NEVER = 2**30  # A threshold that the collector does not reach.
+_SMALL_OBJECT = 64  # Python counts its small objects and not their bytes. This is a usual size.
+
+
+class _MallocInfo(ctypes.Structure):
+    """glibc's `struct mallinfo2`."""
+
+    _fields_ = tuple(
+        (name, ctypes.c_size_t)
+        for name in (
+            *("arena", "ordblks", "smblks", "hblks", "hblkhd"),
+            *("usmblks", "fsmblks", "uordblks", "fordblks", "keepcost"),
+        )
+    )
+
+
+@functools.cache
+def _mallinfo() -> Callable[[], _MallocInfo] | None:
+    function = getattr(ctypes.CDLL(None), "mallinfo2", None)
+    if function:
+        function.restype = _MallocInfo
+    return function
+
+
+def held_memory() -> int:
+    """Bytes in use, by Python, by native libraries such as torch, and on the GPU.
+
+    It needs no tracing. Without glibc 2.33, the process's peak resident size has to stand in.
+    """
+    on_gpus = sum(sys.modules["torch"].cuda.memory_allocated(index) for index in cuda.devices())
+    if mallinfo := _mallinfo():
+        info = mallinfo()
+        return int(info.uordblks + info.hblkhd + _SMALL_OBJECT * sys.getallocatedblocks() + on_gpus)
+    import resource  # Windows lacks it, and `benchduet init` imports this module there.
+
+    unit = 1 if sys.platform == "darwin" else 1024
+    return int(unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss + on_gpus)
 
 
 def peak_memory(prepared: Prepared) -> list[Metric]:

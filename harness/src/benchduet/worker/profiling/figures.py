@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 
 
@@ -33,6 +34,11 @@ class Frame:
     function: str
     line: int
 
+    @property
+    def unresumed(self) -> str:
+        """Its function. After a graph break, dynamo runs the rest of one under another name."""
+        return re.sub(r"^torch_dynamo_resume_in_(\w+)_at_\d+$", r"\1", self.function)
+
 
 @dataclass
 class GraphBreak:
@@ -43,8 +49,6 @@ class GraphBreak:
 @dataclass
 class Compilation:
     frames: int = 0
-    seconds: float = 0
-    cached: bool = False
     breaks: list[GraphBreak] = field(default_factory=list)
     recompilations: int = 0
     guards: list[str] = field(default_factory=list)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import sys
 
 from ..failures import last_line
+from ..instruments.compiling import compilations
 from ..workload import Prepared
-from .compiling import compilations
 from .figures import Profile
 from .functions import peaks_by_function, profile_functions
 from .operators import profile_operators
