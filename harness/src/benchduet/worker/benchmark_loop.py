@@ -16,6 +16,7 @@ from .instruments import INSTRUMENTS
 from .instruments.clock import Clock, cpu_in_python_threads, perf_counter
 from .instruments.compiling import CompileWatch
 from .instruments.leaks import LEAK, Growth, leak
+from .instruments.openmp import one_openmp_thread
 from .instruments.startup import StartupWatch
 from .messages import (
     Begin,
@@ -95,7 +96,8 @@ class BenchmarkLoop:
         elsewhere_before = _cpu_elsewhere()
         own_before = thread_time()
         collections_before = _full_collections()
-        seconds = clock.run(request.rounds, cpu_time=request.cpu_time)
+        with one_openmp_thread() if request.one_thread else nullcontext():
+            seconds = clock.run(request.rounds, cpu_time=request.cpu_time)
         collections = _full_collections() - collections_before
         wall = perf_counter() - began
         elsewhere = _cpu_elsewhere() - elsewhere_before

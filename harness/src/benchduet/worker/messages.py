@@ -66,6 +66,8 @@ class TimeRounds:
     rounds: int
     cpu_time: bool = False
     """Leave out the time for which other programs pushed it aside."""
+    one_thread: bool = False
+    """Limit OpenMP meanwhile."""
 
 
 @dataclass(frozen=True)
