@@ -35,6 +35,7 @@ def merge_reports(reports: Sequence[Report]) -> Report:
         notices=(*cautions, *(notice for part in parts for notice in part.notices)),
         benchmarks=rows,
         overall=overall and judge_overall(rows, overall.threshold, overall.gate),
+        startup=next((part.startup for part in parts if part.startup), ()),
         base=_side([first.base, *(part.base for part in parts)]),
         head=_side([first.head, *(part.head for part in parts)]),
         started=min((part.started for part in parts if part.started), default=None),

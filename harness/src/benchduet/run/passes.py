@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from benchduet.explain.profiles import explain_rows
 from benchduet.measure.case import Case
+from benchduet.measure.import_time import confirm
 from benchduet.measure.rows import row_of
 from benchduet.measure.schedule import Schedule
 from benchduet.measure.workers.collection import CollectedSuite
@@ -76,6 +77,14 @@ def run_head_only(it: Measuring) -> None:
         it.schedule.measure(it.collected.head_only, roles=["head"])
 
 
+def confirm_import_time(it: Measuring) -> None:
+    """One shard does it for all."""
+    if it.run.leads:
+        tests = max((case.criteria.tests for case in it.schedule.cases()), default=1)
+        readings = replace(it.results.imports, tests=tests)
+        it.results.imports = confirm(readings, it.schedule.slots.first)
+
+
 def _compare(it: Measuring, ids: Collection[str]) -> None:
     """Findings are explained at once, since the next pass may change the suite's files."""
     schedule = it.schedule
@@ -94,4 +103,5 @@ PASSES = (
     complete_traces,
     compare_base_versions,
     run_head_only,
+    confirm_import_time,
 )

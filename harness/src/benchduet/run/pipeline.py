@@ -106,6 +106,8 @@ def _run_stages(
     cleanup.callback(pair.stop)
     collected = results.collected = collect(pair, plan.diagnose)
     results.notices += collected.notices
+    if plan.diagnose:
+        results.imports = results.imports.with_reading_of(pair)
     names = {id: item.name for id, item in (collected.shared | collected.head_only).items()}
     if run.leads:
         results.settled += [*_unaffected_rows(names, selection), *collected.settled]
@@ -120,7 +122,7 @@ def _run_stages(
         Slots(pair),
         Costs(past.costs),
         progress,
-        benchmarks=len(ids),
+        benchmarks=len(ids) + results.imports.is_test,
         find_untouched=partial(coverage.untouched, launcher),
         diagnose=plan.diagnose,
     )

@@ -4,11 +4,13 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from benchduet.explain.costs import import_findings, with_cost_evidence
 from benchduet.explain.profiles import Explanation
 from benchduet.judge.gate import conclude
 from benchduet.judge.overall import judge_overall
 from benchduet.measure.case import Case
 from benchduet.measure.gpu import GpuWatch
+from benchduet.measure.import_time import ImportReadings
 from benchduet.measure.machine import describe_machine
 from benchduet.measure.rows import row_of
 from benchduet.measure.schedule import Schedule
@@ -42,6 +44,7 @@ class Results:
     launcher: Launcher | None = None
     gpu: GpuWatch | None = None
     collected: CollectedSuite | None = None
+    imports: ImportReadings = field(default_factory=ImportReadings)
     schedule: Schedule | None = None
     explanations: dict[str, Explanation] = field(default_factory=dict)
 
@@ -62,15 +65,17 @@ class Ending:
 def report_of(run: ResolvedRun, results: Results, ending: Ending) -> Report:
     plan, settings, budget = run.plan, run.settings, results.budget
     cases = [] if ending.error else results.cases
-    rows = [row_of(case, ending.interrupted) for case in cases if not case.unused]
-    rows = [results.explanations.get(row.id, Explanation()).applied_to(row) for row in rows]
+    rows = [_explained_row(case, results, ending) for case in cases if not case.unused]
     rows += results.settled
+    startup, on_startup = import_findings(results.imports, settings) if run.leads else ((), [])
     on_budget = _on_budget(run, cases, ending)
     base_is_broken = bool(results.collected and results.collected.base_is_broken)
     report = Report(
         title=settings.title or default_title(run.device),
         benchmarks=tuple(rows),
         overall=judge_overall(rows, settings.overall_threshold, settings.overall_gate),
+        startup=startup,
+        startup_gate=settings.startup_gate,
         device=run.device,
         threshold=settings.threshold,
         threads=settings.threads,
@@ -89,12 +94,18 @@ def report_of(run: ResolvedRun, results: Results, ending: Ending) -> Report:
         interrupted=ending.interrupted,
         cut_short=bool(on_budget) or base_is_broken,
     )
-    notices = [*run.notices, *results.notices, *results.on_ignored_files, *on_budget]
+    notices = [*run.notices, *results.notices, *results.on_ignored_files, *on_budget, *on_startup]
     notices += _on_cases(cases, rows, results)
     notices += results.gpu.notices() if results.gpu else []
     if not (plan.scope.keyword or plan.shard or plan.affected or ending.interrupted or on_budget):
         notices += map(remark, unused_rules(settings, cases))
     return without_secrets(conclude(with_notices(report, notices), settings, datetime.date.today()))
+
+
+def _explained_row(case: Case, results: Results, ending: Ending) -> Row:
+    profiled = results.explanations.get(case.id, Explanation())
+    row = profiled.applied_to(row_of(case, ending.interrupted))
+    return with_cost_evidence(row, case.metric_readings)
 
 
 def _on_budget(run: ResolvedRun, cases: Sequence[Case], ending: Ending) -> list[Notice]:
