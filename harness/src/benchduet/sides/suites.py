@@ -96,7 +96,7 @@ class Suite:
             scratch=target,
             ours=[target.parent],
         )
-        copier.copy(copier.survey(sorted(names)), target)
+        copier.copy(copier.entries(sorted(names)), target)
 
 
 def find_suite(
