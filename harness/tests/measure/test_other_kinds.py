@@ -9,21 +9,30 @@ import pytest
 from workloads import CLOCK, FAKE_CLOCK, notes, verdicts, work
 
 FAKED = textwrap.dedent(FAKE_CLOCK)
-ASV_CONFIG = '{\n  // "benchmark_dir": "old",\n  "benchmark_dir": "speed",\n}'
+ASV_CONFIG = """{
+  // "benchmark_dir": "old",
+  "benchmark_dir": "speed",
+  "matrix": {"env_nobuild": {"TILL": ["bulk", "single"]}},
+}"""
 ASV = """
-    import pathlib, time
+    import os, pathlib, time
     import clock, work
     from asv_runner.benchmarks.mark import skip_for_params
+
+    assert os.environ["TILL"] == "bulk" and len(os.environ["ASV_COMMIT"]) == 40
+    SEEN = []
 
     class Carts:
         params = ([1, 2], ["retail", "trade"])
 
         def setup_cache(self):
+            SEEN.append("setup_cache")
             pathlib.Path("stock.txt").write_text("full")
             return {"carts": 3}
 
         def setup(self, cache, count, customer):
             clock.spend(500)
+            assert not SEEN
             assert cache == {"carts": 3} and pathlib.Path("stock.txt").read_text() == "full"
             if (count, customer) == (2, "trade"):
                 raise NotImplementedError
@@ -34,14 +43,23 @@ ASV = """
                 work.total()
 
     class Queue:
-        number = 1
+        params = [str(pathlib.Path(__file__).with_name("queue.txt"))]
 
-        def setup(self):
+        def setup(self, file):
             self.waiting = [1]
 
-        def time_pop(self):
-            self.waiting.pop()
-            work.tax()
+        def time_pop(self, file):
+            if self.waiting:
+                self.waiting.pop()
+                work.total()
+
+    class Cold:
+        number, repeat, warmup_time = 1, 1, 0
+
+        def time_first(self):
+            if not SEEN:
+                SEEN.append("cold")
+                work.total()
 
     def time_by_own_clock():
         work.total()
@@ -52,11 +70,16 @@ ASV = """
     time_hangs.timeout = 0.5
 
     def track_queries():
-        return work.QUERIES
+        SEEN.append("queries")
+        return work.QUERIES * len(SEEN)
     track_queries.unit = "queries"
 
     def track_hits():
-        return work.QUERIES
+        SEEN.append("hits")
+        return work.QUERIES * len(SEEN)
+
+    def track_crash():
+        os.abort()
 
     def mem_list():
         return [0] * 1000
@@ -65,8 +88,8 @@ ASV = """
         raise SystemExit
 """
 PYPERF = """
-    import pyperf
     import clock, work
+    from .common import runner
 
     def timing_itself(loops):
         return loops * work.QUERIES / 1000
@@ -75,9 +98,8 @@ PYPERF = """
         work.total()
 
     if __name__ == "__main__":
-        runner = pyperf.Runner()
-        runner.argparser.add_argument("--size", default=1)
-        assert runner.parse_args().size == 1
+        runner.argparser.add_argument("--size", type=int)
+        assert runner.parse_args().size == 7
         runner.bench_func("tens", work.total, inner_loops=10)
         runner.bench_time_func("told", timing_itself)
         runner.bench_func("tax", work.tax)
@@ -117,7 +139,9 @@ def test_an_asv_suite_is_found_and_keeps_its_meaning(project):
         "carts.Carts.time_total[1, 'trade']": "skipped",
         "carts.Carts.time_total[2, 'retail']": "worsened",
         "carts.Carts.time_total[2, 'trade']": "skipped",
-        "carts.Queue.time_pop": "unchanged",
+        "carts.Queue.time_pop['speed/queue.txt']": "worsened",
+        "carts.Cold.time_first": "worsened",
+        "carts.track_crash": "failed",
         "carts.time_by_own_clock": "unchanged",
         "carts.time_hangs": "failed",
         "carts.track_queries": "worsened",
@@ -132,6 +156,12 @@ def test_an_asv_suite_is_found_and_keeps_its_meaning(project):
     (metric,) = tracked["metrics"]
     assert (metric["base"], metric["head"], metric["unit"]) == (10, 30, "queries")
     assert tracked["base"] is tracked["head"] is tracked["ratio"] is None
+    assert report["rows"]["carts.track_hits"]["metrics"][0]["head"] == 30
+    for name in ("Cold.time_first", "Queue.time_pop['speed/queue.txt']"):
+        assert report["rows"][f"carts.{name}"]["head"]["mean"] == pytest.approx(0.005)
+    assert not notes(report, "carts.Cold.time_first")
+    assert "crashed: Aborted" in notes(report, "carts.track_crash")
+    assert "`TILL=single` of its matrix went unmeasured" in " ".join(report["notices"])
     assert "timed out after 0.5 s" in notes(report, "carts.time_hangs")
     assert "speed/odd.py" in " ".join(report["notices"])
 
@@ -160,9 +190,12 @@ def test_one_file_of_an_asv_suite_that_no_side_holds_is_run_afresh_where_it_asks
 def test_a_pyperf_script_runs_where_neither_pyperf_nor_pytest_is_installed(project, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
     script = FAKED + textwrap.dedent(PYPERF)
-    project.commit({**library(1, 10), "perf/bm_shop.py": script, "conftest.py": "import no_such"})
+    common = "import pyperf\nrunner = pyperf.Runner()"
+    files = {"perf/bm_shop.py": script, "perf/common.py": common, "conftest.py": "import no_such"}
+    project.commit({**library(1, 10), **files})
     project.write(library(5, 50))
-    report = project.run("--python", tmp_path / "bare/bin/python", env={"UV_OFFLINE": "1"})
+    arguments = "--python", tmp_path / "bare/bin/python", "--", "--size", "7"
+    report = project.run(*arguments, env={"UV_OFFLINE": "1"})
     assert verdicts(report) == {
         "tens": "worsened",
         "told": "worsened",

@@ -76,11 +76,19 @@ SUITE = """
         pytest.skip("no licence")
 """
 MARKED = """
+    import gc, random
     import clock, pytest, work
 
     @pytest.fixture
     def stock():
         clock.spend(500)
+
+    def test_as_under_codspeed(codspeed_benchmark):
+        def setup(times=0):
+            assert times == 2 and random.getstate() == random.Random(0).getstate()
+        def target(times):
+            clock.spend(100 if gc.isenabled() else times)
+        codspeed_benchmark.pedantic(target, args=(2,), setup=setup, rounds=9)
 
     @pytest.mark.benchmark(group="carts", max_rounds=3)
     def test_marked(stock):
@@ -106,7 +114,7 @@ MARKED = """
         raise SystemExit
 """
 REAL_USES = """
-    import sys, time, uuid
+    import sys, time, types, uuid
     import clock, pytest, work
 
     def test_told(benchmark):
@@ -135,6 +143,16 @@ REAL_USES = """
         async def checkout():
             work.total()
         benchmark(checkout)
+
+    def test_jax(benchmark, monkeypatch):
+        class Array:
+            block_until_ready = staticmethod(work.total)
+        jax = types.ModuleType("jax")
+        jax.Array = Array
+        jax.tree_util = types.SimpleNamespace(tree_leaves=dict.values)
+        jax.block_until_ready = lambda tree: [it.block_until_ready() for it in tree.values()]
+        monkeypatch.setitem(sys.modules, "jax", jax)
+        benchmark(lambda: {"loss": Array()})
 
     def test_in_place(benchmark):
         def arrange(prices):
@@ -286,11 +304,16 @@ def test_a_marked_test_is_timed_whole_and_without_its_fixtures(report):
         ("test_random[#2]", "worsened", 5),
         ("test_coroutine", "worsened", 5),
         ("test_in_place", "worsened", 5),
+        ("test_jax", "worsened", 5),
     ],
 )
 def test_other_uses_of_the_plug_in_are_measured(report, name, verdict, ratio):
     row = report["rows"][name]
     assert (row["verdict"], row["ratio"]) == (verdict, pytest.approx(ratio))
+
+
+def test_codspeeds_setup_gets_the_arguments_with_the_seed_set_and_the_collector_off(report):
+    assert report["rows"]["test_as_under_codspeed"]["head"]["mean"] == pytest.approx(0.002)
 
 
 def test_arguments_that_a_call_changes_are_put_back(report):
@@ -329,6 +352,20 @@ def test_the_oldest_supported_pytest_and_pytest_benchmark_work(project):
     report = project.run("--threshold", "100")
     assert [row["ratio"] for row in report["benchmarks"]] == pytest.approx([1.25, 1.25])
     assert report["base"]["packages"]["pytest-benchmark"] == "4.0.0"
+
+
+def test_a_second_measurement_costs_only_its_own_row(project):
+    twice = """
+        def test_twice(benchmark):
+            benchmark(work.a)
+            benchmark._mode = None
+            benchmark(work.a)
+    """
+    suite = benchmarks("a", extra=twice)
+    project.commit(timed({"work.py": work(a=1), "benchmarks/test_a.py": suite}))
+    report = project.run()
+    assert verdicts(report) == {"test_a": "unchanged", "test_twice": "failed"}
+    assert "more than once" in notes(report, "test_twice")
 
 
 def test_a_pytest_benchmark_without_the_private_parts_is_refused(project):
