@@ -1,14 +1,13 @@
 """The environment variables that asv gives a suite: its own, and those of the suite's `matrix`."""
 
-import ast
 import itertools
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import json5
 import msgspec
 
 from benchduet.config import Settings
@@ -17,11 +16,6 @@ from benchduet.formats.decoding import as_text
 from benchduet.notices import Notice, listing, unmeasured
 from benchduet.sides.environments.interpreters import Interpreter
 
-# In JSON5: a string, a comment or a bare word. The rest of it reads as a Python literal.
-_TOKEN = re.compile(
-    r"""(?s)"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|//[^\n]*|/\*.*?\*/|(?<![\w.])[A-Za-z_$][\w$]*"""
-)
-_WORDS = {"true": True, "false": False, "null": None}
 _OF_THE_SIDE = ("PATH", "PYTHONPATH")  # They lead to the side's own code.
 _MOST_COMBINATIONS = 10_000  # So many are searched for one that `exclude` allows.
 
@@ -101,18 +95,9 @@ def _setting(name: str, value: str | None) -> str:
 
 
 def _parse(text: bytes, file: str) -> _Config:
-    def as_python(found: re.Match[str]) -> str:
-        token = found[0]
-        if token.startswith("/"):
-            return " "
-        if token.startswith('"'):
-            return repr(json.loads(token.replace("\\'", "'"), strict=False))
-        return token if token.startswith("'") else repr(_WORDS.get(token, token))
-
     try:
-        literal = _TOKEN.sub(as_python, as_text(text, file))
-        return msgspec.convert(ast.literal_eval(literal.strip()), _Config)
-    except (SyntaxError, ValueError, TypeError, RecursionError) as error:
+        return msgspec.convert(json5.loads(as_text(text, file)), _Config)
+    except (ValueError, RecursionError) as error:
         raise BenchduetError(f"Cannot read {file}: {error}. Mend it, as asv needs too.") from None
 
 
