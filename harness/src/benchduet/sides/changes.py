@@ -149,9 +149,3 @@ def _refuse_stale_extensions(repository: Repository, side: SideSpec, extensions:
             f"`{extensions[0]}`, which was built there, does not fit both sides. Set "
             "`build` under [tool.benchduet] to the command that builds it in place."
         )
-
-
-def check_borrowed(
-    repository: Repository, sides: Mapping[str, ReadySide], loaded: Mapping[str, Collection[str]]
-) -> list[Notice]:
-    return check_ignored(repository, sides, set[str]().union(*loaded.values()), ())

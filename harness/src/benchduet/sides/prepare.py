@@ -67,10 +67,6 @@ class ReadySide:
     runner_deps: Path | None = None
     """The folder of the libraries that run its suite, where its environment lacks them."""
 
-    @property
-    def lent(self) -> Path | None:
-        return self.runner_deps
-
     def read(self, path: str) -> bytes | None:
         return (self.tree / path).read_bytes() if (self.tree / path).is_file() else None
 

@@ -73,10 +73,7 @@ class _Change:
     def source_differs(self) -> bool:
         """Then an installed package of the right version may still be the other side's."""
         wanted = self.wanted.values()
-        if any("@" in it.text for it in wanted):
-            return True
-        # That only one side has a lock, and so names an index, moves no package.
-        return len({it.place == LOCK for it in wanted}) == 1 and len({*map(_source, wanted)}) > 1
+        return any("@" in it.text for it in wanted) or len({*map(_source, wanted)}) > 1
 
 
 def own_dependencies(
