@@ -54,6 +54,8 @@ def tally(reports: Sequence[Report], *, combined: bool = False) -> dict[str, obj
     return {
         "status": joint_status(reports, both_devices=combined).value,
         "total": len(rows),
-        "worsened": sum(map(has_worsened, rows)),
+        "worsened": sum(
+            has_worsened(row, startup=it.startup_gate) for it in reports for row in it.benchmarks
+        ),
         **{verdict.value: sum(row.verdict is verdict for row in rows) for verdict in counted},
     }
