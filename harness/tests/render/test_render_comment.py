@@ -30,7 +30,7 @@ from benchduet.render.console.terminal import render_terminal
 from benchduet.render.pages.page import render_html
 from benchduet.render.view import View
 from markup import math_cost, parse
-from reports import BASE, HEAD, MIB, REPOSITORY, cause, eventful, report, row, timing
+from reports import BASE, HEAD, MIB, REPOSITORY, cause, costly, eventful, report, row, timing
 
 DATA = Path(__file__).parents[1] / "data"
 FOLD = "<details>"
@@ -44,6 +44,9 @@ GOLDEN = {
     ),
     "eventful.txt": lambda: render_terminal(eventful(), width=80),
     "eventful.csv": lambda: render_csv(eventful()),
+    "costly.md": lambda: render_markdown(costly()),
+    "costly.txt": lambda: render_terminal(costly(), width=80),
+    "costly.csv": lambda: render_csv(costly()),
 }
 
 

@@ -2,15 +2,19 @@
 
 import math
 import random
+from dataclasses import replace
 
 from benchduet.judge.gate import status_of
 from benchduet.model import (
     Acceptance,
     Evidence,
+    JudgedMetric,
     Machine,
     Memory,
+    Overall,
     Report,
     Row,
+    RunConditions,
     Side,
     Timing,
     Verdict,
@@ -55,6 +59,59 @@ def cause(subject, file="rl/envs/utils.py", **fields):
     text = f"`{subject}` takes 9.1 μs of its own, was 2.0 μs."
     fields = {"touched": True, "base": 2e-6, "head": 9.1e-6, "unit": "seconds", **fields}
     return Evidence(text=text, subject=subject, file=file, line=212, **fields)
+
+
+def cost(name, base, head, unit="", why=None):
+    """A built-in metric. `why` is its evidence's kind, subject, place and text."""
+    verdict = "unchanged" if base == head else "worsened" if head > base else "improved"
+    evidence = ()
+    if why:
+        kind, subject, place, text = why
+        file, line = place.split(":")
+        text = text.format(f"(at `{place}`)")
+        evidence = (Evidence(text=text, kind=kind, subject=subject, file=file, line=int(line)),)
+    return JudgedMetric(
+        name=name, base=base, head=head, unit=unit, verdict=Verdict(verdict), evidence=evidence
+    )
+
+
+BREAK = ("compile", "loss", "rl/loss.py:88", "`loss` {} has 1 graph break, was 0: `Tensor.item`.")
+LEAK = ("leak", "rl/log.py:31", "rl/log.py:31", "What is allocated {} outlives the call.")
+FIXTURE = ("startup", "env", "conftest.py:12", "The fixture `env` {} takes 2.4 s, was 0.30 s.")
+MODULE = ("startup", "rl.maps", "rl/maps.py:1", "The module `rl.maps` {} takes 1.9 s, was 0.10 s.")
+
+
+def recompiled(name, *args, **fields):
+    """A row with a new graph break, which moves four numbers."""
+    metrics = (
+        cost("compile time", 0.8, 6.5, "s"),
+        cost("graphs", 1, 2, why=BREAK),
+        cost("graph breaks", 0, 1, why=BREAK),
+        cost("recompilations", 1, 1),
+    )
+    return row(name, *args, metrics=metrics, startup=(cost("first call", 0.9, 6.7, "s"),), **fields)
+
+
+def costly():
+    """Four causes in many rows, and no change in any row's time."""
+    pinned = RunConditions(strategy="alternating", threads=1, pinned=True)
+    free = RunConditions(strategy="alternating", threads=None, pinned=False, cores=(1.9, 1.8))
+    set_up = (cost("set-up time", 0.3, 2.4, "s", FIXTURE), cost("first call", 0.1, 0.1, "s"))
+    rows = [
+        *(recompiled(f"test_sac[{mode}]") for mode in ("default", "max-autotune")),
+        *(
+            row(name, metrics=(cost("leaked memory", 0, size * MIB, "B", LEAK),))
+            for name, size in (("test_train[8]", 1), ("test_train[32]", 4), ("test_update", 2))
+        ),
+        *(row(name, startup=set_up) for name in ("test_step", "test_reset")),
+        row("test_td3", metrics=(cost("compile time", 2, 2, "s"), cost("graphs", 1, 1))),
+    ]
+    return report(
+        *(replace(it, conditions=pinned, pairs=(1.0, 1.01)) for it in rows),
+        row("test_collect", conditions=free),
+        startup=(cost("import time", 0.2, 2.0, "s", MODULE),),
+        overall=Overall(ratio=1.004, interval=(0.995, 1.013), verdict=Verdict.UNCHANGED),
+    )
 
 
 def eventful():

@@ -9,7 +9,13 @@ from benchduet.cli.flags import add_threshold, check_writable
 from benchduet.cli.log import INTERRUPTED, say, show, wants_colour, width_for
 from benchduet.errors import BenchduetError
 from benchduet.formats.report import encode_report, read_report, write_report
-from benchduet.judge.gate import all_worsened, compared_nothing, has_worsened, trips_gate
+from benchduet.judge.gate import (
+    all_worsened,
+    compared_nothing,
+    has_worsened,
+    import_worsened,
+    trips_gate,
+)
 from benchduet.judge.saved.classic import as_classic
 from benchduet.model import Report, Verdict
 from benchduet.render.console.spreadsheet import render_csv
@@ -159,10 +165,12 @@ def deliver(report: Report, options: Output) -> int:
 
 def _offences(report: Report) -> str:
     failed = sum(row.verdict is Verdict.FAILED for row in report.benchmarks)
-    worsened = sum(has_worsened(row) and not row.accepted for row in report.benchmarks)
+    unaccepted = (row for row in report.benchmarks if not row.accepted)
+    worsened = sum(has_worsened(row, startup=report.startup_gate) for row in unaccepted)
     counts = (("worsened", worsened), ("failed", failed))
     found = [f"{counted(number, 'benchmark')} {word}" for word, number in counts if number]
     found += ["the suite as a whole worsened"] if all_worsened(report) else []
+    found += ["the import got slower"] if import_worsened(report) else []
     found += ["the budget or an error left nothing compared"] if compared_nothing(report) else []
     return " and ".join(found) or "the benchmarks could not be run"
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from benchduet.ids.canonical import without_parameters
 from benchduet.model import FINDINGS, Acceptance, Evidence, Report, Row, Verdict
 from benchduet.notes import NoteCode, notes_of
-from benchduet.render.numbers import Number, effect
+from benchduet.render.numbers import BUILT_IN, Number, effect
 from benchduet.render.text import Sentence, Span, counted, joined, sentence
 
 # A variant moved with another if it moved at least this share as far.
@@ -21,7 +21,7 @@ _OF_THE_PROFILE = {
     NoteCode.ODD_PROFILE.code,
 }
 # The notes that hold whatever was measured. A row's others are about its time.
-_OF_THE_WORK = _OF_THE_PROFILE | {
+_OF_THE_WORK = {
     NoteCode.RAISES.code,
     NoteCode.SHIFTED.code,
     NoteCode.OTHER_PARAMETERS.code,
@@ -31,12 +31,20 @@ _OF_THE_WORK = _OF_THE_PROFILE | {
     NoteCode.BEYOND_ACCEPTED.code,
 }
 
+# The id of the row that stands for the whole project, and holds its start-up.
+PROJECT = ""
+
 
 class Entry(NamedTuple):
-    """One number of one row. A row has a finding for each that moved."""
+    """One number of one row."""
 
     row: Row
     number: Number
+
+    @property
+    def accepted(self) -> Acceptance | None:
+        counts = self.number.verdict is Verdict.WORSENED and not self.number.advisory
+        return self.row.accepted if counts else None
 
 
 @dataclass(frozen=True)
@@ -48,7 +56,7 @@ class Kind:
     """Ends "and 3 more …"."""
     holds: Callable[[Entry], bool]
     group: Callable[[list[Entry]], list[list[Entry]]]
-    """Which entries are one finding, each with its largest change first."""
+    """Which entries are one finding, largest change first. Built-in ones go by `_add_built_in`."""
     headline: str = ""
     detail: str = ""
     """These two stand in for a number's, where the sides were not compared."""
@@ -68,18 +76,22 @@ class Kind:
 class Finding:
     traits: Kind
     entries: tuple[Entry, ...]
-    """The largest change first."""
+    """Those that the headline is about, the largest change first."""
+    also: tuple[tuple[Entry, ...], ...]
+    """Likewise for each other number that the same cause moved."""
     headline: str
     """As in `12% slower`."""
     detail: str
     """The first row's interval, or its values."""
     tests: tuple[tuple[str, int], ...]
     """Each test's name and its number of rows here. A lone variant keeps its whole name."""
+    names: Sentence
     lead: Row
     """The first row that has evidence, else the first."""
     evidence: tuple[Evidence, ...]
     notes: tuple[str, ...]
-    accepted: Acceptance | None
+    others: Sentence
+    """What `also` holds, or nothing."""
 
     @property
     def kind(self) -> str:
@@ -94,13 +106,13 @@ class Finding:
         return self.entries[0]
 
     @property
-    def names(self) -> Sentence:
-        named = joined(
-            sentence(Span(name, code=True), f" ({number} variants)" if number > 1 else "")
-            for name, number in self.tests[:_NAMED_TESTS]
-        )
-        others = len(self.tests[_NAMED_TESTS:])
-        return sentence(named, f" and {counted(others, 'more test')}" if others else "")
+    def accepted(self) -> Acceptance | None:
+        return self.first.accepted
+
+    @property
+    def advisory(self) -> bool:
+        """It is for the worse, and does not count for the status."""
+        return self.first.number.advisory and self.traits.tone is Verdict.WORSENED
 
 
 def function_of(name: str) -> str:
@@ -115,10 +127,6 @@ def _grouped(entries: Iterable[Entry], key: Callable[[Entry], Hashable]) -> list
     return list(groups.values())
 
 
-def _cause(row: Row) -> str | None:
-    return row.evidence[0].subject if row.evidence and row.evidence[0].kind != "none" else None
-
-
 def _by_cause(entries: list[Entry]) -> list[list[Entry]]:
     """Rows whose evidence has one subject, and variants of a test that moved together."""
     groups: list[list[Entry]] = []
@@ -127,7 +135,8 @@ def _by_cause(entries: list[Entry]) -> list[list[Entry]]:
     by_test: dict[Hashable, tuple[int, float]] = {}
     for entry in sorted(entries, key=lambda it: (it.row.accepted is not None, -effect(it.row))):
         row = entry.row
-        cause, test = _cause(row), (function_of(row.id), row.accepted)
+        cause = entry.number.cause and entry.number.cause.subject
+        test = function_of(row.id), row.accepted
         index = by_cause.get((cause, row.accepted))
         if index is None and test in by_test:
             sibling, furthest = by_test[test]
@@ -213,42 +222,138 @@ KINDS = (
         lambda it: it.number.own and it.row.likely,
         _by_direction,
     ),
+    Kind("startup", _WORSE, "with a costlier start-up", _moved("startup", _WORSE), _by_test),
     Kind("faster", _BETTER, "faster", _moved("time", _BETTER), _by_cause),
     Kind("less-memory", _BETTER, "with less memory", _moved("memory", _BETTER), _by_test),
     Kind("better", _BETTER, "better", _moved("metric", _BETTER), _by_test),
+    Kind("less-startup", _BETTER, "with a cheaper start-up", _moved("startup", _BETTER), _by_test),
 )
 
 
 def find(entries: Sequence[Entry], label: Callable[[Row], str]) -> list[Finding]:
-    return [
-        _finding(kind, group, label)
-        for kind in KINDS
-        for group in kind.group(list(filter(kind.holds, entries)))
-    ]
+    groups: list[tuple[Kind, list[Entry]]] = []
+    by_link: dict[Hashable, list[Entry]] = {}
+    for kind in KINDS:
+        held = list(filter(kind.holds, entries))
+        for group in kind.group([it for it in held if not it.number.built_in]):
+            groups.append((kind, group))
+            if kind.compared and kind.proven:
+                by_link |= {link: group for it in group for link in _links(it)}
+        built_in = [it for it in held if it.number.built_in]
+        groups += [(kind, group) for group in _add_built_in(built_in, by_link)]
+    return [_finding(kind, group, label) for kind, group in groups]
 
 
-def _finding(kind: Kind, entries: list[Entry], label: Callable[[Row], str]) -> Finding:
-    first, number = entries[0]
-    lead = next((row for row, _ in entries if _cause(row)), first)
-    headline, detail = _describe(kind, entries)
-    # If the row's own verdict moved too, it explains itself once, under that finding.
-    explained = not number.own and lead.verdict in FINDINGS
-    notes = tuple(it.text for it in notes_of(first) if number.own or it.code in _OF_THE_WORK)
-    tests = tuple(
-        (label(group[0].row) if len(group) == 1 else function_of(label(group[0].row)), len(group))
-        for group in _grouped(entries, lambda it: function_of(it.row.id))
+def _links(entry: Entry) -> list[Hashable]:
+    """What an entry has in common with others of its cause, the surest first."""
+    row, number = entry
+    links: list[Hashable] = []
+    # In either direction: a graph break can leave less to compile, and that is no good news.
+    if number.of_compiling:
+        links.append(("compiling", row.id))
+    if cause := number.cause:
+        links.append(("cause", cause.subject, cause.file, number.verdict, entry.accepted))
+    return links
+
+
+def _add_built_in(entries: list[Entry], by_link: dict[Hashable, list[Entry]]) -> list[list[Entry]]:
+    """Adds each to the group of its cause, and returns the groups that are new.
+
+    One that names no cause goes with a variant of its test, else with the others that name none.
+    """
+    new = []
+    for entry in sorted(entries, key=_precedence):
+        row, number = entry
+        unexplained = (number.name, number.verdict, entry.accepted)
+        variants = (function_of(row.id), *unexplained)
+        links = _links(entry)
+        wanted = links if number.cause else [*links, variants, unexplained]
+        group = next((by_link[link] for link in wanted if link in by_link), [])
+        if not group:
+            new.append(group)
+            by_link |= dict.fromkeys(wanted, group)
+        group.append(entry)
+        for link in (*links, variants):
+            by_link.setdefault(link, group)
+    return new
+
+
+def _precedence(entry: Entry) -> tuple[int, bool, float]:
+    return BUILT_IN.index(entry.number.name), not entry.number.cause, -entry.number.distance
+
+
+def _finding(kind: Kind, group: list[Entry], label: Callable[[Row], str]) -> Finding:
+    entries, *also = (
+        sorted(it, key=lambda entry: -entry.number.distance) if it[0].number.built_in else it
+        for it in _grouped(group, lambda it: it.number.built_in and it.number.name)
     )
+    first, number = entries[0]
+    lead = _lead(entries)
+    headline, detail = _describe(kind, entries)
+    # If the row's own verdict moved too, the profiles are shown once, under that finding.
+    profiled = lead.number.evidence == lead.row.evidence and not number.built_in
+    explained = profiled and not number.own and lead.row.verdict in FINDINGS
+    codes = _OF_THE_WORK if number.built_in else _OF_THE_WORK | _OF_THE_PROFILE
+    notes = tuple(it.text for it in notes_of(first) if number.own or it.code in codes)
     return Finding(
         traits=kind,
         entries=tuple(entries),
+        also=tuple(map(tuple, also)),
         headline=headline,
         detail=detail,
-        tests=tests,
-        lead=lead,
-        evidence=() if explained else lead.evidence,
+        tests=_tests(entries, label),
+        names=_names(entries, label),
+        lead=lead.row,
+        evidence=_evidence(() if explained else lead.number.evidence, also),
         notes=() if explained else notes,
-        accepted=first.accepted if kind.tone is Verdict.WORSENED else None,
+        others=_others(entries, also, label),
     )
+
+
+def _lead(entries: list[Entry]) -> Entry:
+    return next((it for it in entries if it.number.cause), entries[0])
+
+
+def _evidence(own: tuple[Evidence, ...], also: list[list[Entry]]) -> tuple[Evidence, ...]:
+    """Another number's cause comes second, if it is not the same one."""
+    subjects = {it.subject for it in own[:1]}
+    further = []
+    for entries in also:
+        if (cause := _lead(entries).number.cause) and cause.subject not in subjects:
+            subjects.add(cause.subject)
+            further.append(cause)
+    return (*own[:1], *further, *own[1:])
+
+
+def _tests(entries: list[Entry], label: Callable[[Row], str]) -> tuple[tuple[str, int], ...]:
+    return tuple(
+        (label(group[0].row) if len(group) == 1 else function_of(label(group[0].row)), len(group))
+        for group in _grouped(entries, lambda it: function_of(it.row.id))
+    )
+
+
+def _names(entries: list[Entry], label: Callable[[Row], str]) -> Sentence:
+    if entries[0].row.id == PROJECT and entries[0].number.built_in:
+        return sentence(entries[0].row.name)
+    tests = _tests(entries, label)
+    named = joined(
+        sentence(Span(name, code=True), f" ({number} variants)" if number > 1 else "")
+        for name, number in tests[:_NAMED_TESTS]
+    )
+    others = len(tests[_NAMED_TESTS:])
+    return sentence(named, f" and {counted(others, 'more test')}" if others else "")
+
+
+def _others(entries: list[Entry], also: list[list[Entry]], label: Callable[[Row], str]) -> Sentence:
+    """Each number's largest change, and its rows unless they are the headline's."""
+    ids = {it.row.id for it in entries}
+    parts = []
+    for others in also:
+        number = others[0].number
+        elsewhere = {it.row.id for it in others} != ids
+        rows = sentence(" in ", _names(others, label)) if elsewhere else ""
+        parts.append(sentence(f"{number.name} {number.base} → {number.head}", rows))
+    return sentence("With it: ", joined(parts, "; "), ".") if parts else ()
 
 
 def _describe(kind: Kind, entries: list[Entry]) -> tuple[str, str]:
@@ -256,7 +361,10 @@ def _describe(kind: Kind, entries: list[Entry]) -> tuple[str, str]:
         return kind.headline, kind.detail
     first, last = entries[0].number, entries[-1].number
     # "Up to" can only precede an amount, and a metric's headline starts with its name.
-    ranges = first.headline not in ("", last.headline) and first.kind != "metric"
+    differ = first.headline not in ("", last.headline)
+    if first.built_in:
+        return first.headline, f"the largest: {first.detail}" if differ else first.detail
+    ranges = differ and first.kind in ("time", "memory")
     if not kind.proven:
         return f"Likely {'up to ' if ranges else ''}{first.headline or 'changed'}", "not yet proven"
     return f"{'Up to ' if ranges else ''}{first.headline or kind.words.title()}", first.detail
@@ -268,6 +376,8 @@ def why_no_evidence(report: Report, finding: Finding) -> str:
     reasons = [it.text for it in notes_of(row) if it.code in _OF_THE_PROFILE]
     if finding.evidence or any(reason in finding.notes for reason in reasons):
         return ""
+    if finding.first.number.built_in:
+        return "No one function, line or fixture accounts for much of it."
     if not finding.traits.compared:
         return "It did not run on both sides, so there are no profiles to compare."
     if row.evidence:

@@ -1,13 +1,14 @@
 """What was compared, on what, for how long, and how to repeat it."""
 
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from benchduet.ids.keywords import keyword
-from benchduet.model import Machine, Report, Side, Verdict
+from benchduet.model import Machine, Report, RunConditions, Side, Verdict
 from benchduet.render import links, units
-from benchduet.render.findings import Finding, function_of
+from benchduet.render.findings import PROJECT, Finding, function_of
 from benchduet.render.text import Sentence, Span, clip, counted, joined, plain, sentence
 
 _COMMAND_LENGTH = 1000
@@ -51,6 +52,10 @@ class Footer:
     command: str
     untouched: int
     """The rows that one pair cleared, since they run nothing that the diff touches."""
+    conditions: str
+    """How most rows were run, or nothing."""
+    exceptions: int
+    """The rows that were run otherwise."""
     sides: Sentence
     """What was compared with what."""
 
@@ -62,6 +67,9 @@ class Footer:
             said.append(
                 sentence(f"One pair cleared {rows} that ran nothing that the diff touches.")
             )
+        if self.conditions:
+            rest = f", except {self.exceptions} that the table marks" if self.exceptions else ""
+            said.append(sentence(f"Benchmarks ran {self.conditions}{rest}."))
         if self.duration or self.machine:
             start = f"Took {self.duration}" if self.duration else "Measured"
             said.append(sentence(start, self.machine and " on ", self.machine, "."))
@@ -83,6 +91,8 @@ def footer_of(report: Report, findings: Sequence[Finding]) -> Footer:
     base, head = _version(report, report.base), _version(report, report.head)
     first = next((it for it in findings if it.first.row.verdict is not Verdict.REMOVED), None)
     before, after = (side.packages if side else {} for side in (report.base, report.head))
+    ways = Counter(conditions_of(row.conditions) for row in report.benchmarks if row.conditions)
+    usual = max(ways, key=ways.__getitem__, default="")
     return Footer(
         base=base,
         head=head,
@@ -100,8 +110,19 @@ def footer_of(report: Report, findings: Sequence[Finding]) -> Footer:
         ),
         command=repeat_command(report, first) if first else "",
         untouched=sum(row.untouched for row in report.benchmarks),
+        conditions=usual,
+        exceptions=ways.total() - ways[usual],
         sides=_sides(report, base, head),
     )
+
+
+def conditions_of(it: RunConditions, in_full: bool = False) -> str:
+    """As in `pinned, with 1 thread`. In full, it adds the cores that were kept busy."""
+    threads = "no limit on threads" if it.threads is None else counted(it.threads, "thread")
+    words = f"{'pinned' if it.pinned else 'unpinned'}, with {threads}"
+    if in_full and it.cores:
+        words += f"; used {it.cores[1]:.1f} cores, was {it.cores[0]:.1f}"
+    return words
 
 
 def repeat_command(report: Report, finding: Finding) -> str:
@@ -118,7 +139,7 @@ def repeat_command(report: Report, finding: Finding) -> str:
         words = ["benchduet", "run", "--base", short[base], "--head", short[head]]
     name = finding.first.row.name
     expression = keyword(function_of(name) if finding.tests[0][1] > 1 else name)
-    if expression:
+    if expression and finding.first.row.id != PROJECT:
         cut = words.index("--") if "--" in words else len(words)
         words[cut:cut] = ["-k", expression]
     command = shlex.join(words)

@@ -6,18 +6,29 @@ A new kind of number is a function here, listed in `numbers_of`, and its kinds i
 import math
 from dataclasses import dataclass, replace
 
-from benchduet.model import FINDINGS, JudgedMetric, Memory, Row, Verdict
+from benchduet.model import FINDINGS, Evidence, JudgedMetric, Memory, Row, Verdict
 from benchduet.render import changes, units
+
+# benchduet's own metrics. Where one cause moves several, the first that moved heads the finding.
+_COMPILING = ("graph breaks", "recompilations", "graphs", "compile time")
+_LEAK = "leaked memory"
+_STARTUP = ("import time", "set-up time", "set-up memory", "first call")
+BUILT_IN = (*_COMPILING, _LEAK, *_STARTUP)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Number:
     kind: str
-    """`time`, `memory` or `metric`."""
+    """`time`, `memory`, `metric` or `startup`."""
     name: str
     verdict: Verdict
     own: bool = False
     """The row's verdict is about this one."""
+    built_in: bool = False
+    """It is one of `BUILT_IN`, which a row has without asking."""
+    advisory: bool = False
+    """It does not count for the status."""
+    evidence: tuple[Evidence, ...]
 
     values: tuple[float | None, float | None]
     """The base's and the head's."""
@@ -47,18 +58,46 @@ class Number:
         return self.kind == "time"
 
     @property
+    def notable(self) -> bool:
+        """Whether it is worth a line under its row. Most rows have the others, and they held."""
+        if not (self.built_in or self.kind == "memory"):
+            return True
+        unsure = self.verdict is Verdict.INCONCLUSIVE and self.kind != "startup"
+        return unsure or self.verdict in FINDINGS
+
+    @property
+    def cause(self) -> Evidence | None:
+        """Its first evidence, if that names something."""
+        first = self.evidence[0] if self.evidence else None
+        return first if first and first.subject and first.kind != "none" else None
+
+    @property
+    def of_compiling(self) -> bool:
+        """Whether a change in how its row is compiled would explain it."""
+        if self.built_in:
+            return self.name in (*_COMPILING, "first call")
+        return bool(self.evidence) and self.evidence[0].kind == "compile"
+
+    @property
     def metric(self) -> str | None:
         """What an address adds to the row's id to mean this number."""
         return None if self.own else self.name
 
 
-def numbers_of(row: Row) -> list[Number]:
-    """First what the row's verdict is about, then its metrics, and its memory unless that held."""
+def numbers_of(row: Row, startup_gate: bool = False) -> list[Number]:
+    """First what the row's verdict is about, then its other numbers that are notable."""
+    own, *others = all_numbers(row, startup_gate)
+    return [own, *(it for it in others if it.notable)]
+
+
+def all_numbers(row: Row, startup_gate: bool = False) -> list[Number]:
     found = [_metric(it, row) for it in row.metrics]
     if not row.untimed:
         found.insert(0, _time(row))
-    if row.memory and row.memory.verdict in (*FINDINGS, Verdict.INCONCLUSIVE):
-        found.append(_memory(row.memory))
+    if row.memory:
+        found.append(_memory(row.memory, row))
+    for it in row.startup:
+        found.append(replace(_metric(it, row), kind="startup", advisory=not startup_gate))
     return [replace(found[0], own=True, verdict=row.verdict), *found[1:]]
 
 
@@ -76,6 +115,7 @@ def _time(row: Row) -> Number:
         kind="time",
         name="time",
         verdict=row.verdict,
+        evidence=row.evidence,
         values=(base, head),
         ratio=ratio,
         ends=row.interval,
@@ -90,7 +130,7 @@ def _time(row: Row) -> Number:
     )
 
 
-def _memory(it: Memory) -> Number:
+def _memory(it: Memory, row: Row) -> Number:
     growth = abs(it.head - it.base)
     word = "more" if it.head > it.base else "less"
     parts = [
@@ -102,6 +142,7 @@ def _memory(it: Memory) -> Number:
         kind="memory",
         name="memory",
         verdict=it.verdict,
+        evidence=row.evidence,
         values=(it.base, it.head),
         ratio=changes.ratio_of(it.base, it.head),
         distance=growth,
@@ -128,10 +169,11 @@ def _metric(it: JudgedMetric, row: Row) -> Number:
     change = changes.shift(it.base, it.head) if moved else ""
     interval = changes.NUMBER.span(it.interval, changes.ratio_of(it.base, it.head))
     better = f"{'Higher' if it.better == 'higher' else 'Lower'} is better."
-    return Number(
+    number = Number(
         kind="metric",
         name=it.name,
         verdict=it.verdict,
+        evidence=it.evidence or row.evidence,
         values=(it.base if has_base else None, it.head if has_head else None),
         ratio=it.ratio,
         ends=it.interval,
@@ -145,4 +187,18 @@ def _metric(it: JudgedMetric, row: Row) -> Number:
         detail=f"{head}, was {base}",
         caption=f"`{it.name}`",
         hints=(f"{better} The 95% interval is {interval}." if interval else better,),
+    )
+    if it.name not in BUILT_IN or row.untimed:
+        return number
+    # These often start from zero, where there is no ratio, and the amount is what a user pays.
+    growth = abs(it.head - it.base)
+    amount = f"{'up' if it.head > it.base else 'down'} by {units.quantity(growth, it.unit)}"
+    return replace(
+        number,
+        built_in=True,
+        evidence=it.evidence,
+        distance=growth,
+        change=amount if moved and not changes.ratio_of(it.base, it.head) else change,
+        headline=f"{it.name.capitalize()} {amount}{' a call' if it.name == _LEAK else ''}",
+        caption=it.name.capitalize(),
     )

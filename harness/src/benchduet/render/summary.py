@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from benchduet.judge.gate import all_worsened, has_worsened
-from benchduet.model import FINDINGS, Report, Row, Status, Verdict
+from benchduet.judge.gate import all_worsened, has_worsened, import_worsened
+from benchduet.model import FINDINGS, JudgedMetric, Report, Row, Status, Verdict
 from benchduet.render.changes import TIME
 from benchduet.render.text import Sentence, Span, counted, sentence
 
@@ -37,7 +37,7 @@ class Summary:
     total: int
     improved: int
     worsened: int
-    """In time or in memory."""
+    """In any number that counts for the status."""
     accepted: int
     others: tuple[tuple[str, int], ...]
     """The remaining verdicts that occur, but for `unchanged`, each with its count."""
@@ -62,6 +62,9 @@ def summary_of(report: Report) -> Summary:
     if not compared:
         del counts[Verdict.NEW]
     symbol, word, colour = STATUS_MARKS[report.status]
+    if report.status is Status.OK and _startup_worsened(report):
+        word += ", but start-up costs more"
+    worsened = [row for row in rows if has_worsened(row, startup=report.startup_gate)]
     return Summary(
         symbol=symbol,
         word=word,
@@ -69,8 +72,8 @@ def summary_of(report: Report) -> Summary:
         compared=compared,
         total=len(report.benchmarks),
         improved=sum(Verdict.IMPROVED in row.verdicts for row in rows),
-        worsened=sum(map(has_worsened, rows)),
-        accepted=sum(has_worsened(row) and row.accepted is not None for row in rows),
+        worsened=len(worsened),
+        accepted=sum(row.accepted is not None for row in worsened),
         others=tuple((kind.value.title(), counts[kind]) for kind in _OTHERS if counts[kind]),
         unaffected=_unaffected(report),
         notices=_notices(report),
@@ -82,12 +85,32 @@ def summary_of(report: Report) -> Summary:
 def _statements(report: Report) -> Iterator[Statement]:
     if report.overall and (overall := _overall(report)):
         tone = report.overall.verdict if report.overall.verdict in FINDINGS else None
-        yield Statement(sentence(Span("Overall", strong=bool(tone)), f": {overall}."), tone)
+        # "Overall: unchanged" would deny a finding in anything else.
+        subject = "Overall time per call" if _other_numbers_moved(report) else "Overall"
+        yield Statement(sentence(Span(subject, strong=bool(tone)), f": {overall}."), tone)
+    if _startup_worsened(report) and not report.startup_gate:
+        yield Statement(sentence("Start-up counts for the status only with `startup-gate = true`."))
+    elif import_worsened(report):
+        words = ": the project takes longer to import."
+        yield Statement(sentence(Span("Start-up", strong=True), words), Verdict.WORSENED)
     if likely := sum(row.likely for row in report.benchmarks):
         words = f": a large change is likely in {counted(likely, 'benchmark')}, but not yet proven."
         yield Statement(sentence(Span("Not settled", strong=True), words), Verdict.INCONCLUSIVE)
     if unaffected := _unaffected(report):
         yield Statement(sentence(unaffected))
+
+
+def _startup(report: Report) -> list[JudgedMetric]:
+    return [*report.startup, *(it for row in report.benchmarks for it in row.startup)]
+
+
+def _startup_worsened(report: Report) -> bool:
+    return any(it.verdict is Verdict.WORSENED for it in _startup(report))
+
+
+def _other_numbers_moved(report: Report) -> bool:
+    numbers = [*_startup(report), *(it for row in report.benchmarks for it in row.numbers)]
+    return any(it.verdict in FINDINGS for it in numbers)
 
 
 def _unaffected(report: Report) -> str:

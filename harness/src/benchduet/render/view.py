@@ -2,19 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from benchduet.judge.gate import has_worsened
 from benchduet.model import Evidence, Report, Row, Verdict
+from benchduet.notes import NoteCode, notes_of, with_notes
 from benchduet.render import links, units
-from benchduet.render.findings import Entry, Finding, find
-from benchduet.render.footer import footer_of, repeat_command
+from benchduet.render.findings import PROJECT, Entry, Finding, find
+from benchduet.render.footer import conditions_of, footer_of, repeat_command
 from benchduet.render.numbers import Number, effect, numbers_of
 from benchduet.render.summary import is_unaffected, summary_of
 from benchduet.render.text import Sentence, Span, clip, joined, sentence
 
 _LINES_OF_EVIDENCE = 3
+_OF_STARTUP = {
+    NoteCode.FIRST_CALL_CHANGED.code,
+    NoteCode.FIRST_CALL_UNTIMED.code,
+    NoteCode.SETUP_CHANGED.code,
+}
 _IMPORTANCE = (
     Verdict.WORSENED,
     Verdict.FAILED,
@@ -43,12 +49,17 @@ class SharedNote:
 class View:
     def __init__(self, report: Report) -> None:
         self.report = report
-        self.rows = [row for row in report.benchmarks if not is_unaffected(row)]
+        self.rows = [_said_once(row) for row in report.benchmarks if not is_unaffected(row)]
         self._ids: dict[str, set[str]] = defaultdict(set)
         for row in report.benchmarks:
             self._ids[row.name].add(row.id)
-        self._numbers = {id(row): numbers_of(row) for row in self.rows}
-        entries = [Entry(row, number) for row in self.rows for number in self.numbers(row)]
+        project = Row(
+            id=PROJECT, name="the whole project", verdict=Verdict.UNCHANGED, startup=report.startup
+        )
+        self._ids[project.name].add(project.id)
+        rows = [project, *self.rows]
+        self._numbers = {id(row): numbers_of(row, report.startup_gate) for row in rows}
+        entries = [Entry(row, number) for row in rows for number in self.numbers(row)]
         self.summary = summary_of(report)
         self.findings = find(entries, self.label)
         self.footer = footer_of(report, self.findings)
@@ -63,6 +74,7 @@ class View:
             "label": self.label,
             "line_url": partial(links.line_url, self.report),
             "numbers": self.numbers,
+            "unusual_conditions": self.unusual_conditions,
             "explanation": self.explanation,
             "repeat_command": partial(repeat_command, self.report),
         }
@@ -74,12 +86,20 @@ class View:
     def numbers(self, row: Row) -> list[Number]:
         return self._numbers[id(row)]
 
+    def unusual_conditions(self, row: Row) -> str:
+        """How the row was run, unless the footer says so."""
+        if not row.conditions or conditions_of(row.conditions) == self.footer.conditions:
+            return ""
+        return conditions_of(row.conditions, in_full=True)
+
     def explanation(self, finding: Finding, most_notes: int | None = None) -> Iterator[Sentence]:
         """The lines under a finding, where there is no room for charts."""
         if accepted := finding.accepted:
             until = sentence(" until ", clip(accepted.until, 40)) if accepted.until else ""
             yield sentence(Span("Accepted", strong=True), until, f": {accepted.reason}")
         yield from map(self._with_place, finding.evidence[:_LINES_OF_EVIDENCE])
+        if finding.others:
+            yield finding.others
         yield from (sentence(note) for note in finding.notes[:most_notes] if note.strip())
         row, number = finding.first
         if number.timed and finding.traits.compared and (trend := units.sparkline(row.trend)):
@@ -116,9 +136,18 @@ class View:
         ]
 
 
+def _said_once(row: Row) -> Row:
+    """Without the evidence and the notes that only repeat its metrics, for readers of the JSON."""
+    if row.evidence and row.evidence == tuple(each for it in row.metrics for each in it.evidence):
+        row = replace(row, evidence=())
+    if row.startup:
+        row = with_notes(row, [it for it in notes_of(row) if it.code not in _OF_STARTUP])
+    return row
+
+
 def importance(row: Row) -> tuple[int, float]:
     """A sort key that puts first the rows that a reader can least do without."""
-    if has_worsened(row):
+    if has_worsened(row, startup=True):
         return 0, -effect(row)
     switched_off = row.verdict in (Verdict.SKIPPED, Verdict.REMOVED) and row.ran_on_base
     rank = Verdict.FAILED if switched_off or row.likely else row.verdict

@@ -38,6 +38,8 @@ def render_combined(
         title=title,
         status=joint_status(reports, both_devices=True),
         benchmarks=tuple(row for it in reports for row in it.benchmarks),
+        startup=tuple(metric for it in reports for metric in it.startup),
+        startup_gate=any(it.startup_gate for it in reports),
     )
     gaps = [f"The {device_name(it)} has no report for this run." for it in missing_devices(reports)]
     # Each report makes its own statements.

@@ -150,7 +150,9 @@ def _further_links(
 ) -> list[tuple[str, Markup]]:
     row, number = finding.first
     found = {}
-    if any(it.profile for it in finding.rows):
+    if number.kind == "startup":  # It is neither profiled nor kept in the history.
+        return []
+    if not number.built_in and any(it.profile for it in finding.rows):
         anchor = links.anchor(row.id, metric=number.metric)
         found["Flame graph"] = links.page_url(addresses.page, anchor)
     if finding.traits.compared:

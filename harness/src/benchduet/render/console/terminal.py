@@ -37,6 +37,7 @@ _STYLES = {
     Verdict.FAILED: ("✘", "bold red"),
     Verdict.SKIPPED: ("·", "dim"),
 }
+_ADVISORY = ("△", "yellow")
 _STATUS = {Status.OK: "green", Status.FAIL: "red"}
 _GAP = "  "
 _NARROWEST_NAME = 12
@@ -88,7 +89,7 @@ def _table(view: View, columns: Sequence[str] | None, width: int, classic: bool)
         [
             _metric(it, headings, summary, width)
             for it in view.numbers(row)[1:]
-            if it.kind == "metric"
+            if it.kind != "memory"
         ]
         for row in rows
     ]
@@ -112,9 +113,11 @@ def _table(view: View, columns: Sequence[str] | None, width: int, classic: bool)
         yield line(name, cells, change, "bold" if row.verdict in FINDINGS else "")
         yield from (line(*parts) for parts in more)
         for it in view.numbers(row)[1:]:
-            if it.kind != "metric":  # The columns' headings would not fit it.
+            if it.kind == "memory":  # The columns' headings would not fit it.
                 symbol, style = _STYLES[it.verdict]
                 yield Text(f"{symbol} {plain(it.headline)}".rjust(min(width, room + rest)), style)
+        if conditions := view.unusual_conditions(row):
+            yield Text(f"  ran {conditions}", "dim")
 
 
 def _metric(
@@ -127,6 +130,9 @@ def _metric(
         for at, base in enumerate(of_base)
     ]
     change = _verdict(it.verdict, it.change, width) if summary.compared else Text()
+    if it.advisory and it.verdict is Verdict.WORSENED:
+        symbol, style = _ADVISORY
+        change = Text(f"{symbol} {it.change}", style)
     return f"  ↳ {plain(clip(it.name, 200))}", _short(cells), change
 
 
@@ -219,7 +225,7 @@ def _counts(summary: Summary) -> Text:
 
 
 def _finding(view: View, finding: Finding) -> Iterator[RenderableType]:
-    symbol, style = _STYLES[finding.traits.tone]
+    symbol, style = _ADVISORY if finding.advisory else _STYLES[finding.traits.tone]
     names = _styled(finding.names, "bold")
     detail = f" · {finding.detail}" if finding.detail else ""
     title = Text.assemble((plain(finding.headline), style), ": ", names, plain(detail))
