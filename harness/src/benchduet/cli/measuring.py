@@ -13,7 +13,7 @@ from benchduet.sides.suites import Scope
 
 
 def add_measuring_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Arguments after `--` go to pytest."
+    parser.epilog = "Arguments after `--` go to pytest, or without tests to pyperf's scripts."
     parser.set_defaults(pytest_args=())
     parser.add_argument(
         "suites",

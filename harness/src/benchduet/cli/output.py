@@ -62,39 +62,20 @@ def _html(report: Report, options: Output) -> str:
     return render_html(report, template=options.template)
 
 
-def _check_markdown(template: Path) -> None:
-    from benchduet.render.comment.markdown import check_markdown_template
-
-    check_markdown_template(template)
-
-
-def _check_html(template: Path) -> None:
-    from benchduet.render.pages.page import check_html_template
-
-    check_html_template(template)
-
-
-@dataclass(frozen=True)
-class _Format:
-    render: Callable[[Report, Output], str]
-    check_template: Callable[[Path], None] | None = None
-    """`None` where it takes no template."""
-
-
-FORMATS = {
-    "terminal": _Format(_terminal, _check_markdown),
-    "markdown": _Format(_markdown, _check_markdown),
-    "json": _Format(lambda report, _: defuse_json(encode_report(report))),
-    "csv": _Format(lambda report, _: render_csv(report)),
-    "html": _Format(_html, _check_html),
-    "speedscope": _Format(lambda report, _: render_speedscope(report.benchmarks)),
+_FORMATS: dict[str, Callable[[Report, Output], str]] = {
+    "terminal": _terminal,
+    "markdown": _markdown,
+    "json": lambda report, _: defuse_json(encode_report(report)),
+    "csv": lambda report, _: render_csv(report),
+    "html": _html,
+    "speedscope": lambda report, _: render_speedscope(report.benchmarks),
 }
 
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the report")
     add = group.add_argument
-    add("--format", choices=FORMATS, default="terminal", help="what goes to standard output")
+    add("--format", choices=_FORMATS, default="terminal", help="what goes to standard output")
     add("--output", type=Path, metavar="FILE", help="write that to a file instead")
     add("--save", type=Path, metavar="FILE", help="also write the JSON report")
     add_threshold(group)
@@ -126,12 +107,18 @@ def check_output(options: Output) -> None:
         raise BenchduetError(
             f"--save and --output both name {options.save}. Give each its own file."
         )
-    if options.template:
-        if not (check := FORMATS[options.format].check_template):
-            raise BenchduetError(
-                f"--template cannot change --format {options.format}. Use it with markdown or html."
-            )
-        check(options.template)
+    if options.template and options.format == "html":
+        from benchduet.render.pages.page import check_html_template
+
+        check_html_template(options.template)
+    elif options.template and options.format in ("terminal", "markdown"):
+        from benchduet.render.comment.markdown import check_markdown_template
+
+        check_markdown_template(options.template)
+    elif options.template:
+        raise BenchduetError(
+            f"--template cannot change --format {options.format}. Use it with markdown or html."
+        )
 
 
 def load_reports(paths: Sequence[Path]) -> Report:
@@ -177,7 +164,7 @@ def _offences(report: Report) -> str:
 
 def _show(report: Report, options: Output) -> None:
     try:
-        text = FORMATS[options.format].render(report, options)
+        text = _FORMATS[options.format](report, options)
     except BenchduetError:
         if options.template:  # A slip in a template must not cost the run.
             show(_terminal(report, Output(style=options.style, columns=options.columns)))

@@ -1,18 +1,25 @@
 """Gathers the rows that a reader must see into findings. `KINDS` is the table of them."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from benchduet.ids.canonical import without_parameters
 from benchduet.model import FINDINGS, Acceptance, Evidence, Report, Row, Verdict
 from benchduet.notes import NoteCode, notes_of
-from benchduet.render.numbers import BUILT_IN, Number, effect
+from benchduet.render.grouping import (
+    PROJECT,
+    Entry,
+    add_built_in,
+    by_cause,
+    by_direction,
+    by_notes,
+    by_notes_or_test,
+    by_test,
+    function_of,
+    grouped,
+    links_of,
+)
 from benchduet.render.text import Sentence, Span, counted, joined, sentence
 
-# A variant moved with another if it moved at least this share as far.
-_TOGETHER = 0.5
 _NAMED_TESTS = 3
 _OF_THE_PROFILE = {
     NoteCode.NO_TIME_TO_PROFILE.code,
@@ -31,21 +38,6 @@ _OF_THE_WORK = {
     NoteCode.BEYOND_ACCEPTED.code,
 }
 
-# The id of the row that stands for the whole project, and holds its start-up.
-PROJECT = ""
-
-
-class Entry(NamedTuple):
-    """One number of one row."""
-
-    row: Row
-    number: Number
-
-    @property
-    def accepted(self) -> Acceptance | None:
-        counts = self.number.verdict is Verdict.WORSENED and not self.number.advisory
-        return self.row.accepted if counts else None
-
 
 @dataclass(frozen=True)
 class Kind:
@@ -56,7 +48,7 @@ class Kind:
     """Ends "and 3 more …"."""
     holds: Callable[[Entry], bool]
     group: Callable[[list[Entry]], list[list[Entry]]]
-    """Which entries are one finding, largest change first. Built-in ones go by `_add_built_in`."""
+    """Which entries are one finding, largest change first. Built-in ones go by `add_built_in`."""
     headline: str = ""
     detail: str = ""
     """These two stand in for a number's, where the sides were not compared."""
@@ -115,65 +107,6 @@ class Finding:
         return self.first.number.advisory and self.traits.tone is Verdict.WORSENED
 
 
-def function_of(name: str) -> str:
-    """A name or an id without its parameters."""
-    return without_parameters(name) or name
-
-
-def _grouped(entries: Iterable[Entry], key: Callable[[Entry], Hashable]) -> list[list[Entry]]:
-    groups = defaultdict(list)
-    for entry in entries:
-        groups[key(entry)].append(entry)
-    return list(groups.values())
-
-
-def _by_cause(entries: list[Entry]) -> list[list[Entry]]:
-    """Rows whose evidence has one subject, and variants of a test that moved together."""
-    groups: list[list[Entry]] = []
-    explained: set[int] = set()
-    by_cause: dict[Hashable, int] = {}
-    by_test: dict[Hashable, tuple[int, float]] = {}
-    for entry in sorted(entries, key=lambda it: (it.row.accepted is not None, -effect(it.row))):
-        row = entry.row
-        cause = entry.number.cause and entry.number.cause.subject
-        test = function_of(row.id), row.accepted
-        index = by_cause.get((cause, row.accepted))
-        if index is None and test in by_test:
-            sibling, furthest = by_test[test]
-            # Two variants with different causes did not move together, however alike they look.
-            if effect(row) >= furthest * _TOGETHER and not (cause and sibling in explained):
-                index = sibling
-        if index is None:
-            index = len(groups)
-            groups.append([])
-        groups[index].append(entry)
-        if test not in by_test or by_test[test][0] != index:
-            by_test[test] = (index, effect(row))
-        if cause:
-            explained.add(index)
-            by_cause[cause, row.accepted] = index
-    return groups
-
-
-def _by_direction(entries: list[Entry]) -> list[list[Entry]]:
-    rises = [it for it in entries if (it.row.ratio or 1) > 1]
-    falls = [it for it in entries if not (it.row.ratio or 1) > 1]
-    return _by_cause(rises) + _by_cause(falls)
-
-
-def _by_test(entries: list[Entry]) -> list[list[Entry]]:
-    ranked = sorted(entries, key=lambda it: it.number.distance, reverse=True)
-    return _grouped(ranked, lambda it: (function_of(it.row.id), it.number.name, it.row.accepted))
-
-
-def _by_notes(entries: list[Entry]) -> list[list[Entry]]:
-    return _grouped(entries, lambda it: it.row.notes)
-
-
-def _by_notes_or_test(entries: list[Entry]) -> list[list[Entry]]:
-    return _grouped(entries, lambda it: it.row.notes or function_of(it.row.id))
-
-
 def _moved(kind: str, verdict: Verdict) -> Callable[[Entry], bool]:
     return lambda it: it.number.kind == kind and it.number.verdict is verdict
 
@@ -185,15 +118,15 @@ def _lost(verdict: Verdict) -> Callable[[Entry], bool]:
 _WORSE, _BETTER = Verdict.WORSENED, Verdict.IMPROVED
 # In the order in which they are shown.
 KINDS = (
-    Kind("slower", _WORSE, "slower", _moved("time", _WORSE), _by_cause),
-    Kind("memory", _WORSE, "with more memory", _moved("memory", _WORSE), _by_test),
-    Kind("worse", _WORSE, "worse", _moved("metric", _WORSE), _by_test),
+    Kind("slower", _WORSE, "slower", _moved("time", _WORSE), by_cause),
+    Kind("memory", _WORSE, "with more memory", _moved("memory", _WORSE), by_test),
+    Kind("worse", _WORSE, "worse", _moved("metric", _WORSE), by_test),
     Kind(
         "failed",
         Verdict.FAILED,
         "failed",
         lambda it: it.number.own and it.row.verdict is Verdict.FAILED,
-        _by_notes_or_test,
+        by_notes_or_test,
         headline="Failed",
     ),
     Kind(
@@ -201,7 +134,7 @@ KINDS = (
         Verdict.FAILED,
         "switched off",
         _lost(Verdict.SKIPPED),
-        _by_notes_or_test,
+        by_notes_or_test,
         headline="No longer runs",
         detail="skipped on the head",
         emoji="🚫",
@@ -211,7 +144,7 @@ KINDS = (
         Verdict.REMOVED,
         "removed",
         _lost(Verdict.REMOVED),
-        _by_notes,
+        by_notes,
         headline="No longer measured",
         detail="removed, or not collected on the head",
     ),
@@ -220,13 +153,13 @@ KINDS = (
         Verdict.INCONCLUSIVE,
         "likely",
         lambda it: it.number.own and it.row.likely,
-        _by_direction,
+        by_direction,
     ),
-    Kind("startup", _WORSE, "with a costlier start-up", _moved("startup", _WORSE), _by_test),
-    Kind("faster", _BETTER, "faster", _moved("time", _BETTER), _by_cause),
-    Kind("less-memory", _BETTER, "with less memory", _moved("memory", _BETTER), _by_test),
-    Kind("better", _BETTER, "better", _moved("metric", _BETTER), _by_test),
-    Kind("less-startup", _BETTER, "with a cheaper start-up", _moved("startup", _BETTER), _by_test),
+    Kind("startup", _WORSE, "with a costlier start-up", _moved("startup", _WORSE), by_test),
+    Kind("faster", _BETTER, "faster", _moved("time", _BETTER), by_cause),
+    Kind("less-memory", _BETTER, "with less memory", _moved("memory", _BETTER), by_test),
+    Kind("better", _BETTER, "better", _moved("metric", _BETTER), by_test),
+    Kind("less-startup", _BETTER, "with a cheaper start-up", _moved("startup", _BETTER), by_test),
 )
 
 
@@ -238,54 +171,16 @@ def find(entries: Sequence[Entry], label: Callable[[Row], str]) -> list[Finding]
         for group in kind.group([it for it in held if not it.number.built_in]):
             groups.append((kind, group))
             if kind.compared and kind.proven:
-                by_link |= {link: group for it in group for link in _links(it)}
+                by_link |= {link: group for it in group for link in links_of(it)}
         built_in = [it for it in held if it.number.built_in]
-        groups += [(kind, group) for group in _add_built_in(built_in, by_link)]
+        groups += [(kind, group) for group in add_built_in(built_in, by_link)]
     return [_finding(kind, group, label) for kind, group in groups]
-
-
-def _links(entry: Entry) -> list[Hashable]:
-    """What an entry has in common with others of its cause, the surest first."""
-    row, number = entry
-    links: list[Hashable] = []
-    # In either direction: a graph break can leave less to compile, and that is no good news.
-    if number.of_compiling:
-        links.append(("compiling", row.id))
-    if cause := number.cause:
-        links.append(("cause", cause.subject, cause.file, number.verdict, entry.accepted))
-    return links
-
-
-def _add_built_in(entries: list[Entry], by_link: dict[Hashable, list[Entry]]) -> list[list[Entry]]:
-    """Adds each to the group of its cause, and returns the groups that are new.
-
-    One that names no cause goes with a variant of its test, else with the others that name none.
-    """
-    new = []
-    for entry in sorted(entries, key=_precedence):
-        row, number = entry
-        unexplained = (number.name, number.verdict, entry.accepted)
-        variants = (function_of(row.id), *unexplained)
-        links = _links(entry)
-        wanted = links if number.cause else [*links, variants, unexplained]
-        group = next((by_link[link] for link in wanted if link in by_link), [])
-        if not group:
-            new.append(group)
-            by_link |= dict.fromkeys(wanted, group)
-        group.append(entry)
-        for link in (*links, variants):
-            by_link.setdefault(link, group)
-    return new
-
-
-def _precedence(entry: Entry) -> tuple[int, bool, float]:
-    return BUILT_IN.index(entry.number.name), not entry.number.cause, -entry.number.distance
 
 
 def _finding(kind: Kind, group: list[Entry], label: Callable[[Row], str]) -> Finding:
     entries, *also = (
         sorted(it, key=lambda entry: -entry.number.distance) if it[0].number.built_in else it
-        for it in _grouped(group, lambda it: it.number.built_in and it.number.name)
+        for it in grouped(group, lambda it: it.number.built_in and it.number.name)
     )
     first, number = entries[0]
     lead = _lead(entries)
@@ -328,7 +223,7 @@ def _evidence(own: tuple[Evidence, ...], also: list[list[Entry]]) -> tuple[Evide
 def _tests(entries: list[Entry], label: Callable[[Row], str]) -> tuple[tuple[str, int], ...]:
     return tuple(
         (label(group[0].row) if len(group) == 1 else function_of(label(group[0].row)), len(group))
-        for group in _grouped(entries, lambda it: function_of(it.row.id))
+        for group in grouped(entries, lambda it: function_of(it.row.id))
     )
 
 

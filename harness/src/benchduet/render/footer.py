@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from benchduet.ids.keywords import keyword
 from benchduet.model import Machine, Report, RunConditions, Side, Verdict
 from benchduet.render import links, units
-from benchduet.render.findings import PROJECT, Finding, function_of
+from benchduet.render.findings import Finding
+from benchduet.render.grouping import PROJECT, function_of
 from benchduet.render.text import Sentence, Span, clip, counted, joined, plain, sentence
 
 _COMMAND_LENGTH = 1000
@@ -145,11 +146,6 @@ def repeat_command(report: Report, finding: Finding) -> str:
     command = shlex.join(words)
     # A command that had to be altered to be shown would not do what it says.
     return command if len(command) <= _COMMAND_LENGTH and plain(command) == command else ""
-
-
-def base_name(footer: Footer) -> str:
-    """As the user named it, else its commit."""
-    return footer.base.label or footer.base.commit if footer.base else ""
 
 
 def _sides(report: Report, base: Version | None, head: Version | None) -> Sentence:

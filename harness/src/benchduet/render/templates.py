@@ -43,18 +43,6 @@ _MARKDOWN_FILTERS: dict[str, Any] = {
 _GUIDE = "docs/reports.md lists what a template is given."
 
 
-def environment() -> jinja2.Environment:
-    """A fresh one, so callers may add filters. It escapes what it prints."""
-    return ImmutableSandboxedEnvironment(
-        loader=jinja2.FileSystemLoader(templates_folder()),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-
-
 @cache
 def markdown_environment() -> jinja2.Environment:
     return _escaping(escape.automatic, _FILTERS | _MARKDOWN_FILTERS)
@@ -66,8 +54,15 @@ def html_environment() -> jinja2.Environment:
 
 
 def _escaping(finalize: Callable[[object], object], filters: dict[str, Any]) -> jinja2.Environment:
-    made = environment()
-    made.finalize = finalize
+    made = ImmutableSandboxedEnvironment(
+        loader=jinja2.FileSystemLoader(templates_folder()),
+        autoescape=True,
+        finalize=finalize,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
     made.filters.update(filters)
     made.tests["flagged"] = lambda it: it.verdict in FINDINGS
     return made

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 
 MISSING = "–"
+TIMES = (1, "s"), (1e-3, "ms"), (1e-6, "μs"), (1e-9, "ns")
+SIZES = (2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB"), (1, "B")
 _BARS = "▁▂▃▄▅▆▇█"
 _TREND_POINTS = 20
 # A trend's bars span at least this share, so that noise stays flat.
@@ -34,7 +36,7 @@ def _scaled(number: float | None, units: Sequence[tuple[float, str]], digits: in
 
 
 def seconds(number: float | None, digits: int = 4) -> str:
-    return _scaled(number, ((1, "s"), (1e-3, "ms"), (1e-6, "μs"), (1e-9, "ns")), digits)
+    return _scaled(number, TIMES, digits)
 
 
 def ops(number: float | None) -> str:
@@ -44,7 +46,7 @@ def ops(number: float | None) -> str:
 def size(number: int) -> str:
     if 0 <= number < 1024:
         return f"{number} B"
-    return _scaled(number, ((2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB")), 3)
+    return _scaled(number, SIZES, 3)
 
 
 def quantity(number: float, unit: str | None) -> str:

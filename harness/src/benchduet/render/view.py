@@ -9,8 +9,9 @@ from benchduet.judge.gate import has_worsened
 from benchduet.model import Evidence, Report, Row, Verdict
 from benchduet.notes import NoteCode, notes_of, with_notes
 from benchduet.render import links, units
-from benchduet.render.findings import PROJECT, Entry, Finding, find
+from benchduet.render.findings import Finding, find
 from benchduet.render.footer import conditions_of, footer_of, repeat_command
+from benchduet.render.grouping import PROJECT, Entry
 from benchduet.render.numbers import Number, effect, numbers_of
 from benchduet.render.summary import is_unaffected, summary_of
 from benchduet.render.text import Sentence, Span, clip, joined, sentence

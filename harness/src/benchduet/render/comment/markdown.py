@@ -14,7 +14,6 @@ from benchduet.model import FINDINGS, Evidence, Report, Row, Verdict
 from benchduet.render import escape, links, templates
 from benchduet.render.columns import choose_columns, classic_change, is_classic
 from benchduet.render.findings import Finding
-from benchduet.render.footer import base_name
 from benchduet.render.text import defuse
 from benchduet.render.view import View, importance
 
@@ -185,11 +184,12 @@ class Draft:
         def line_url(evidence: Evidence) -> Markup:
             return Markup(links.line_url(report, evidence) or "")
 
+        base = self.view.footer.base
         asked = columns or not self.view.summary.compared
         self._given = self.view.variables() | {
             "columns": self._columns,
             "chosen_columns": [it for it in self._columns[1:] if asked and it.side == "head"],
-            "base_name": base_name(self.view.footer),
+            "base_name": (base.label or base.commit) if base else "",
             "details_url": Markup(links.web_url(addresses.details) or ""),
             "further_links": partial(_further_links, report, addresses),
             "line_url": line_url,

@@ -1,7 +1,6 @@
 """What `history show` prints."""
 
 import io
-from dataclasses import dataclass
 
 import msgspec
 from rich.console import Console
@@ -11,17 +10,6 @@ from benchduet.history.alarms import Alarm
 from benchduet.history.tracks import Change, Creep, History, Movement
 from benchduet.render import changes, units
 from benchduet.render.text import counted, defuse, defuse_json, plain
-
-
-@dataclass(frozen=True)
-class Happening:
-    """The changes that share their commits and their explanation, largest first."""
-
-    changes: list[Change]
-
-    @property
-    def first(self) -> Change:
-        return self.changes[0]
 
 
 def is_range(change: Change) -> bool:
@@ -38,11 +26,12 @@ def place_of(change: Change) -> str:
     return f"seen at {after}" if after else "no commit"
 
 
-def events_of(history: History) -> list[Happening]:
-    events: dict[object, Happening] = {}
+def events_of(history: History) -> list[list[Change]]:
+    """The changes that share their commits and their explanation, largest first."""
+    events: dict[object, list[Change]] = {}
     for change in history.changes:
         key = change.device, change.date, change.before, change.after, change.notes
-        events.setdefault(key, Happening([])).changes.append(change)
+        events.setdefault(key, []).append(change)
     return list(events.values())
 
 
@@ -132,9 +121,9 @@ def render_terminal(history: History, *, colour: bool = False) -> str:
             lines.append(row(creep, f"{device_name(creep.device)}, by creep, {creep_span(creep)}"))
         lines.append(Text())
     for event in events_of(history):
-        first = event.first
+        first = event[0]
         when = f"  {first.date[:10]}  {device_name(first.device)}"
-        lines += [Text.assemble((plain(place_of(first)), "bold"), when), *map(row, event.changes)]
+        lines += [Text.assemble((plain(place_of(first)), "bold"), when), *map(row, event)]
         lines += notes(first)
         for purpose, command in (("find the commit", first.bisect), ("confirm it", first.confirm)):
             if command:

@@ -17,14 +17,13 @@ from benchduet.model import Report
 from benchduet.render import links, text
 from benchduet.render.console import listing
 from benchduet.render.templates import html_environment, script_data
+from benchduet.render.units import SIZES, TIMES
 
 _COMMIT = "0" * 40
 _PROCESSOR_PADDING = re.compile(
     r"\((?:R|TM)\)|(?: CPU)? @ [\d.]+GHz|(?: \d+-Core)? Processor(?=,|$)"
 )
-_TIMES = (1, "s"), (1e-3, "ms"), (1e-6, "μs"), (1e-9, "ns")
-_SIZES = (2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB"), (1, "B")
-_UNITS = {"s": _TIMES, "seconds": _TIMES, "B": _SIZES, "bytes": _SIZES}
+_UNITS = {"s": TIMES, "seconds": TIMES, "B": SIZES, "bytes": SIZES}
 _FEWEST_RUNS = 4
 """On one machine, before unpaired runs can show a step."""
 
