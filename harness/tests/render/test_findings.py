@@ -79,6 +79,11 @@ def test_a_metrics_evidence_is_not_lent_to_the_rows_other_findings():
     assert [it.evidence for it in View(report(leaky)).findings] == [(), leak.evidence]
 
 
+def test_the_unit_of_a_metric_with_a_built_in_name_stays_text():
+    text = render_markdown(report(row("test_a", metrics=(cost("graphs", 0, 2, "@octo"),))))
+    assert text.count("@octo") == text.count("`@octo") > 0
+
+
 def test_start_up_is_shown_under_a_headline_that_admits_it_and_counts_only_if_asked():
     slow = (cost("set-up time", 0.3, 2.4, "s", FIXTURE),)
     note = NoteCode.SETUP_CHANGED(name="set-up time", base="0.3 s", head="2.4 s")

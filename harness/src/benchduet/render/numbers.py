@@ -188,7 +188,8 @@ def _metric(it: JudgedMetric, row: Row) -> Number:
         caption=f"`{it.name}`",
         hints=(f"{better} The 95% interval is {interval}." if interval else better,),
     )
-    if it.name not in BUILT_IN or row.untimed:
+    # Any other unit is a user's text, which `change` must not hold: templates print it as it is.
+    if it.name not in BUILT_IN or it.unit not in ("", "s", "B") or row.untimed:
         return number
     # These often start from zero, where there is no ratio, and the amount is what a user pays.
     growth = abs(it.head - it.base)

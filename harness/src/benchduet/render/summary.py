@@ -88,7 +88,8 @@ def _statements(report: Report) -> Iterator[Statement]:
         # "Overall: unchanged" would deny a finding in anything else.
         subject = "Overall time per call" if _other_numbers_moved(report) else "Overall"
         yield Statement(sentence(Span(subject, strong=bool(tone)), f": {overall}."), tone)
-    if _startup_worsened(report) and not report.startup_gate:
+    told = any("`startup-gate" in notice for notice in report.notices)
+    if _startup_worsened(report) and not (report.startup_gate or told):
         yield Statement(sentence("Start-up counts for the status only with `startup-gate = true`."))
     elif import_worsened(report):
         words = ": the project takes longer to import."
