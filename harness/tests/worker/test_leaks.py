@@ -74,6 +74,7 @@ def test_a_look_ends_before_a_large_leak_exhausts_memory(monkeypatch):
 
 def test_a_kept_loss_leaks_its_autograd_graph():
     torch = pytest.importorskip("torch")
+    gc.freeze()
     weights, history = torch.ones(SIZE // 4, requires_grad=True), []
     assert leak_of(lambda: history.append(weights.exp().sum().item())).value == 0
     found = leak_of(lambda: history.append(weights.exp().sum()))
