@@ -1,18 +1,21 @@
 """Several pairs at once."""
 
 import threading
+import time
 from types import SimpleNamespace
 
 import pytest
 
 from benchduet.config import Settings
 from benchduet.measure import cores, machine, slots
+from benchduet.measure.slot_lock import SlotLock
 from benchduet.measure.slots import Round, Slots, may_run_several
 from benchduet.measure.traits import Traits
 from benchduet.measure.work_queue import WorkQueue
 from benchduet.sides.budget import Budget
 from workloads import verdicts
 
+BRIEF = {"PYTEST_ADDOPTS": "--benchmark-max-time=0.02"}
 SUITE = """
     import os, pytest, threading, time
 
@@ -49,7 +52,7 @@ SUITE = """
 def test_slots_share_the_plain_rows_and_leave_a_threaded_one_alone(project, tmp_path):
     settings = "[tool.benchduet]\njobs = 2\nthreshold = 100\noverall-threshold = 100"
     project.commit({"test_a.py": SUITE, "pyproject.toml": settings})
-    report = project.run(env={"LOG": str(tmp_path / "log")})
+    report = project.run(env={"LOG": str(tmp_path / "log"), **BRIEF})
     assert set(verdicts(report).values()) == {"unchanged"}
     # Both sides made this call at once, and each counted its own time.
     assert report["rows"]["test_long"]["head"]["min"] == pytest.approx(0.01, rel=0.1)
@@ -90,6 +93,7 @@ class FakePair:
     def __init__(self, launcher, slot=0):
         self.launcher, self.slot, self.budget = launcher, slot, launcher.budget
         self.workers = {}
+        self.lock = SlotLock()
 
     def start(self, *_, **__):
         self.workers = {"head": SimpleNamespace(pid=0)}
@@ -131,6 +135,28 @@ def test_no_slot_takes_another_benchmark_once_a_round_is_interrupted(two_slots):
     assert sorted(visited) == ["a", "b"] and not two_slots.first.workers
     two_slots.run(round_of(lambda pair, case, following: visited.append(case.id)))
     assert sorted(visited[2:]) == list("abcdef")
+
+
+def test_a_slot_is_alone_only_once_the_others_have_stopped(two_slots):
+    both_at_work, at_work, company = threading.Barrier(2, timeout=60), set(), []
+
+    def visit(pair, case, following):
+        at_work.add(pair.slot)
+        if case.id in "ab":
+            both_at_work.wait()
+        if case.id in "acd":
+            at_work.remove(pair.slot)
+            pair.lock.exclude_others()
+            at_work.add(pair.slot)
+            time.sleep(0.01)
+            company.append(len(at_work) - 1)
+        else:
+            time.sleep(0.03)
+        at_work.remove(pair.slot)
+        return True
+
+    two_slots.run(round_of(visit))
+    assert company == [0, 0, 0]
 
 
 def test_an_error_in_one_slot_stops_the_others_and_leaves_the_budget_whole(two_slots):

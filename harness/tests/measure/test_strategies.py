@@ -1,5 +1,6 @@
 """Which timing strategy a benchmark gets, and what each does, on fake workers and a fake clock."""
 
+import math
 import random
 from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
@@ -10,12 +11,13 @@ from benchduet.measure.traits import Calls, Traits
 from benchduet.measure.trials import time_slicing, turns
 from benchduet.measure.trials.conditions import Conditions, counts_cpu_time, is_pinned
 from benchduet.measure.trials.strategies import choose, take_slices
-from benchduet.measure.trials.turns import NeedsMoreCores, Sampling, Turns
+from benchduet.measure.trials.turns import Sampling, Turns
 from benchduet.measure.workers.remote import Worker
+from benchduet.model import RunConditions
 from benchduet.sides.budget import Budget
 from benchduet.worker.messages import CountClockReads, Metric, Observed, Ready, Slice
 
-WORLD = SimpleNamespace(now=0.0, workers=[])
+WORLD = SimpleNamespace(now=0.0, workers=[], excluded=0)
 
 
 @dataclass(eq=False)
@@ -29,13 +31,18 @@ class FakeWorker(Worker):
     """The share of a call that goes on while the other side runs."""
     background: bool = False
     collects: bool = False
+    rare: tuple = (math.inf, 0)
+    """Every so many calls, it takes so many seconds more."""
+    threaded_from: int = 0
+    """Earlier calls keep to one thread."""
     stalls: list = field(default_factory=list)
     reply: object = Ready()
     timeout: float = 600
 
     pid = 0
     lost = suspended = False
-    request = cores = None
+    request = core = None
+    calls = 0
 
     def __post_init__(self):
         self.timed = []
@@ -47,8 +54,8 @@ class FakeWorker(Worker):
     def time_left(self):
         return self.timeout - WORLD.now
 
-    def pin(self, cores):
-        self.cores = cores
+    def pin(self, core):
+        self.core = core
 
     def suspend(self, suspended):
         self.suspended = suspended
@@ -60,6 +67,11 @@ class FakeWorker(Worker):
         self.request, self.began = request, None
         self.work = self.left = request.rounds * self.seconds + sum(self.stalls[:1])
         del self.stalls[:1]
+        period, cost = self.rare
+        self.work = self.left = self.work + cost * (
+            (self.calls % period + request.rounds) // period
+        )
+        self.calls += request.rounds
         for other in others(self):
             if other.busy:
                 other.work = other.left = other.work * (1 - other.spins)
@@ -78,16 +90,19 @@ class FakeWorker(Worker):
         if not readable:
             return
         request, self.request = self.request, None
-        pinned = self.cores is not None and len(self.cores) == 1
+        pinned = self.core is not None
+        threads = self.threads if self.calls > self.threaded_from and not request.one_thread else 1
+        elsewhere = self.work * max(0, threads - 1)
         self.timed.append((request, pinned, all(it.suspended for it in others(self))))
-        computed = request.cpu_time and self.threads == 1
+        computed = request.cpu_time and threads == 1
         wall = WORLD.now - self.began
         self.reply = Slice(
             seconds=self.work if computed else wall,
             wall=wall,
             ended=WORLD.now,
-            cpu=self.work * self.threads,
-            cpu_elsewhere=self.work * max(0, self.threads - 1),
+            cpu=self.work * threads,
+            cpu_elsewhere=elsewhere,
+            cpu_in_python_threads=elsewhere * self.background,
             cpu_out_of_turn=self.work * self.background,
             computed=computed,
             collections=request.rounds * self.collects,
@@ -104,8 +119,10 @@ def fake_select(workers, _, __, seconds):
 
 @pytest.fixture(autouse=True)
 def fake_world(monkeypatch):
-    vars(WORLD).update(now=0.0, workers=[])
-    clock = SimpleNamespace(monotonic=lambda: WORLD.now, perf_counter=lambda: WORLD.now)
+    vars(WORLD).update(now=0.0, workers=[], excluded=0)
+    clock = SimpleNamespace(
+        monotonic=lambda: WORLD.now, perf_counter=lambda: WORLD.now, sleep=lambda seconds: None
+    )
     select = SimpleNamespace(select=fake_select)
     for module in (turns, time_slicing):
         monkeypatch.setattr(module, "time", clock)
@@ -115,13 +132,16 @@ def fake_world(monkeypatch):
     monkeypatch.setattr(turns, "os", SimpleNamespace(sched_getaffinity=lambda pid: {0, 1}))
 
 
-def measure(base, head, traits=None, **conditions):
+def exclude_others():
+    WORLD.excluded += 1
+
+
+def measure(base, head, traits=None, sampling=None, **conditions):
     workers = {"base": base, "head": head}
-    taking = Turns(
-        workers, traits or Traits(), Conditions(**conditions), Budget(None), random.Random(1)
-    )
-    pair = take_slices(taking, Sampling(0.25, 5)).paired()
-    assert not (base.suspended or head.suspended) and base.cores in (None, {0, 1})
+    given = traits or Traits(), Conditions(**conditions), Budget(None), random.Random(1)
+    taking = Turns(workers, *given, exclude_others)
+    pair = take_slices(taking, sampling or Sampling(0.25, 5)).paired()
+    assert not (base.suspended or head.suspended) and base.core is None
     return pair, taking.final_traits()
 
 
@@ -165,6 +185,8 @@ def test_the_strategy_follows_from_the_traits_and_the_settings(traits, condition
     ("calls", "conditions", "pinned", "cpu_time"),
     [
         (Calls(), {}, True, True),
+        (Calls(waits=True), {}, False, True),
+        (Calls(waits=True), {"threads": 1}, True, True),
         (Calls(), {"threads": 4}, False, True),
         (Calls(), {"pin": False}, False, False),
         (Calls(threaded=True), {}, False, False),
@@ -185,7 +207,72 @@ def test_the_slower_side_sets_the_size_of_both_sides_pinned_slices():
     base = FakeWorker(1e-6)
     pair, traits = measure(base, FakeWorker(1e-4))
     assert (pair.calls, pair.base[0], pair.head[0]) == pytest.approx((15, 1e-6, 1e-4))
-    assert all(pinned for _, pinned, _ in base.timed) and not traits.alone
+    assert all(pinned for _, pinned, _ in base.timed[-len(pair.base) :]) and not traits.alone
+    assert traits.conditions == RunConditions(strategy="alternating", threads=None, pinned=True)
+
+
+@pytest.mark.parametrize(("threads", "pinned"), [(None, False), (1, True)])
+def test_a_call_that_waits_is_never_pinned_unless_one_thread_is_asked_for(threads, pinned):
+    base = FakeWorker(1e-3)
+    measure(base, FakeWorker(1e-3, threads=0), threads=threads)
+    assert {was_pinned for _, was_pinned, _ in base.timed} == {pinned}
+
+
+@pytest.mark.parametrize("threaded_from", [0, 60], ids=["at once", "in later calls"])
+def test_native_threads_get_all_cores_with_the_other_side_suspended(threaded_from):
+    base = FakeWorker(1e-4, threads=1.9, threaded_from=threaded_from)
+    pair, traits = measure(base, FakeWorker(1.9e-4), core=1)
+    assert {it[1:] for it in base.timed[-len(pair.base) :]} == {(False, True)}
+    assert traits.conditions.cores == (1.9, 1) and not traits.conditions.pinned
+    assert WORLD.excluded == 1 and traits.alone and not traits.background
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_sides_that_gain_alike_are_pinned_with_one_thread_unless_compiled(compiled):
+    sides = (FakeWorker(1e-4, threads=2, reply=Ready(compiled=compiled)) for _ in range(2))
+    _, traits = measure(*sides, may_limit=True, core=1)
+    found = traits.conditions.threads, traits.conditions.pinned, WORLD.excluded
+    assert found == ((None, False, 1) if compiled else (1, True, 0))
+
+
+@pytest.mark.parametrize(
+    ("seconds", "ready", "search", "calls", "enough"),
+    [
+        (1e-4, Ready(), math.inf, 10_000, True),
+        (1e-4, Ready(), 0, 1024, False),
+        (1e-4, Ready(plain_seconds=3), math.inf, 30_000, True),
+        (1e-4, Ready(stated_rounds=2000), math.inf, 2000, True),
+        (0.01, Ready(), 0, 100, True),
+        (2, Ready(), 0, 4, True),  # The fifth is the one that warmed it up.
+    ],
+)
+def test_the_head_goes_on_to_as_many_calls_as_a_plain_run(seconds, ready, search, calls, enough):
+    base, head = (FakeWorker(seconds, reply=ready) for _ in range(2))
+    _, traits = measure(base, head, sampling=Sampling(0.25, 5, search_seconds=search), core=1)
+    assert head.calls == pytest.approx(calls, rel=0.02) and base.calls < 200
+    assert traits.enough_calls is enough and not traits.rare_cost
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "core", "found"),
+    [
+        ({}, {"rare": (5000, 0.1)}, 1, True),
+        ({}, {"rare": (5000, 0.01)}, 1, False),
+        ({"rare": (5000, 0.1)}, {}, None, True),
+        ({"rare": (5000, 0.1), "seconds": 0.8e-4}, {}, 1, True),
+    ],
+    ids=["on the head", "a trifle", "on the base", "in place of batches"],
+)
+def test_a_rare_cost_is_noticed_where_it_moves_the_mean(base, head, core, found):
+    sides = (FakeWorker(**{"seconds": 1e-4, **it}) for it in (base, head))
+    _, traits = measure(*sides, sampling=Sampling(0.25, 5, search_seconds=math.inf), core=core)
+    assert traits.rare_cost is found
+
+
+def test_a_whole_pair_has_the_rare_cost_in_its_mean():
+    head = FakeWorker(1e-3, rare=(200, 0.6))
+    pair, _ = measure(FakeWorker(1e-3), head, sampling=Sampling(0.25, 5, whole=True))
+    assert ratio(pair) == pytest.approx(4, rel=0.02)
 
 
 def test_sleeps_of_5_s_are_made_three_times_and_none_is_wasted():
@@ -243,11 +330,6 @@ def test_fixed_rounds_are_exactly_those_stated(stated, slices):
     base, head = (FakeWorker(1e-6, reply=Ready(stated_rounds=stated)) for _ in range(2))
     pair, _ = measure(base, head, Traits(exact=True))
     assert (sum(it.rounds for it, _, _ in base.timed), len(pair.base)) == (stated, slices)
-
-
-def test_a_threaded_call_is_not_timed_beside_other_slots():
-    with pytest.raises(NeedsMoreCores):
-        measure(FakeWorker(1e-4), FakeWorker(1e-4, threads=2), core=1)
 
 
 def test_sampling_stops_short_of_the_timeout():

@@ -7,6 +7,7 @@ import time
 from benchduet.measure.trials.time_slicing import running_time, time_slice
 from benchduet.measure.workers.remote import Worker
 from benchduet.sides.budget import Budget
+from benchduet.worker.messages import TimeRounds
 
 # It answers one request, after computing for so many seconds.
 WORKER = """
@@ -37,7 +38,7 @@ def test_each_side_is_charged_only_for_the_windows_in_which_it_ran(tmp_path):
     workers = {role: suspended_worker(cost, tmp_path / role) for role, cost in costs.items()}
     began = time.perf_counter()
     try:
-        turn = time_slice(workers, Budget(None))
+        turn = time_slice(workers, Budget(None), TimeRounds(1))
     finally:
         for worker in workers.values():
             worker.kill()

@@ -45,9 +45,17 @@ class Judgement:
 
 
 def judge_pairs(
-    pairs: Sequence[PairTiming], criteria: Criteria, prior: Prior, *, final: bool = False
+    pairs: Sequence[PairTiming],
+    criteria: Criteria,
+    prior: Prior,
+    *,
+    ran_as_plain: bool = True,
+    final: bool = False,
 ) -> Judgement:
-    """`final` says that no further pair will come, so there is always a verdict."""
+    """`ran_as_plain` says that it has had as many threads and calls as a plain run gives it.
+
+    `final` says that no further pair will come, so there is always a verdict.
+    """
     sample = read_sample(pairs)
     if not sample.ratios:
         return _without_times(len(pairs), final)
@@ -60,6 +68,9 @@ def judge_pairs(
         verdict = Verdict.INCONCLUSIVE if last else None
         doubt = "tell whether one slow slice was a stall or a cost that comes back"
         notes += [_cut_short(found, doubt)] if last else []
+    elif verdict is Verdict.UNCHANGED and not (ran_as_plain or prior.untouched):
+        verdict = Verdict.INCONCLUSIVE if last else None
+        notes += [_cut_short(found, "give it a plain run's threads and calls")] if last else []
     elif verdict is Verdict.UNCHANGED and _may_drift(sample) and not last:
         verdict = None
     elif verdict in FINDINGS:

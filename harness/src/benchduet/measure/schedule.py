@@ -32,6 +32,8 @@ _LEAST_SAMPLING = 0.03
 # this share of a start together, and for so many seconds each at most.
 _SHARE_OF_START = 0.5
 _MOST_SAMPLING = 1.0
+# The seconds that a round's first pairs share, to look for rare costs beyond their least calls.
+_FIRST_SEARCHES = 4.0
 # A tight budget leaves each benchmark time for so many samplings.
 _SAMPLINGS_KEPT = 6
 # Saying why a finding is one is worth more than a last look at a doubtful row, up to this share.
@@ -187,6 +189,9 @@ class Schedule:
             return True
         limit = max(limit, _MOST_OF_REST * self._budget.left())
         sampling = self._sampling(case, waiting) if case.wants_timing else None
+        if sampling and case.traits.limited and not sampling.may_limit:
+            # It runs edited code after all, so a ratio on one thread need not hold on more.
+            case = replace(case, readings=replace(case.readings, timings=()))
         try:
             with self._budget.limited(limit):
                 trial = run_trial(pair, case, following, sampling=sampling)
@@ -219,7 +224,27 @@ class Schedule:
         generous = min(_SHARE_OF_START * self.slots.next_start / self._in_round, _MOST_SAMPLING)
         affordable = self._budget.left() * self.slots.width / max(waiting, 1) / _SAMPLINGS_KEPT
         seconds = max(min(max(_SAMPLING, generous), affordable), _LEAST_SAMPLING)
-        return Sampling(seconds, case.threshold, 1 if case.judgement.even else PERIOD)
+        even = case.judgement.even
+        return Sampling(
+            seconds,
+            case.threshold,
+            calls=1 if even else PERIOD,
+            may_limit=self._may_be_untouched(case),
+            whole=case.traits.rare_cost and not even,
+            search_seconds=self._search_seconds(case, hurried=affordable < _SAMPLING),
+        )
+
+    def _may_be_untouched(self, case: Case) -> bool:
+        """Its first trial's trace is read only at the end of the round."""
+        return case.prior.untouched or (self._diagnose and not case.readings.trials)
+
+    def _search_seconds(self, case: Case, *, hurried: bool) -> float | None:
+        """A first pair searches too, since edited code that seldom runs is missing from a trace."""
+        if case.traits.enough_calls or case.prior.untouched:
+            return None
+        if not case.readings.timings:
+            return None if hurried else _FIRST_SEARCHES / self._in_round
+        return None if hurried and case.judgement.likely else math.inf
 
     def _seconds_to_finish(self) -> float:
         return self.costs.to_finish(self.cases(), self.slots.next_start, self.slots.width)

@@ -129,13 +129,14 @@ class Slots:
     def _work(self, pair: Pair, batch: _Batch, between: Callable[[], None] = lambda: None) -> None:
         round = batch.round
         while batch.queue.left():
-            between()
-            if not pair.workers:
-                self._start(pair, batch)
-            taken = batch.queue.take(pair.slot)
-            if not taken:  # Another slot took the last, or interrupted the round.
-                return
-            can_go_on = round.visit(pair, *taken)
+            with self.first.lock.shared():
+                between()
+                if not pair.workers:
+                    self._start(pair, batch)
+                taken = batch.queue.take(pair.slot)
+                if not taken:  # Another slot took the last, or interrupted the round.
+                    return
+                can_go_on = round.visit(pair, *taken)
             if round.interrupt and round.interrupt():
                 self._interrupted.set()
                 batch.queue.clear()
@@ -214,5 +215,6 @@ class Slots:
         batch.pairs.append(Pair(self._launcher, len(batch.pairs)))
         for pair, core in zip(batch.pairs, self._cores, strict=False):
             pair.core = core
+            pair.lock = self.first.lock
             pair.crowded = len(ROLES) * len(batch.pairs) > len(allowed_cores())
         return batch.pairs[-1]

@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass
 
+from benchduet.model import RunConditions
 from benchduet.notes import Note, NoteCode
+
+PARALLEL = 1.2
+"""Work that keeps more cores busy than this runs in parallel."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +20,10 @@ class Calls:
     """What `benchmark.pedantic` asks for on both sides, if it does."""
     threaded: bool = False
     """They work in other threads or processes too."""
+    native_threads: bool = False
+    """Those are not Python's and not live children, but such as OpenMP's, which spin when idle."""
+    waits: bool = False
+    """They sleep or block, perhaps on a pool that would be smaller on one core."""
     seconds: float = 0
     """Of one round on the quicker side. It is 0 where a slice holds several."""
     loads: tuple[float, ...] = ()
@@ -25,6 +33,8 @@ class Calls:
 @dataclass(frozen=True, kw_only=True)
 class Traits:
     calls: Calls = Calls()
+    conditions: RunConditions | None = None
+    """How it was last timed."""
     timed: bool = True
     """Otherwise it gives a number in place of a time."""
     instruments: bool = True
@@ -49,8 +59,27 @@ class Traits:
     """Its calls do not spin on the clock, so the sides' may overlap. `None` until that matters."""
     collects_differently: bool = False
     """One side runs full garbage collections far more often than the other."""
+    openmp: bool = False
+    """It has shown that its other threads are OpenMP's."""
+    limited: bool = False
+    """It was last timed with one of those."""
+    enough_calls: bool = False
+    """One process has made as many calls as a plain run would."""
+    rare_cost: bool = False
+    """Calls beyond a usual pair's held slow ones, enough to move its mean."""
     raises: str | None = None
     """What its target raises on both sides, as its test expects."""
+
+    @property
+    def ran_as_plain(self) -> bool:
+        """With as many threads and calls as a plain run."""
+        return self.enough_calls and not self.limited
+
+    @property
+    def parallel(self) -> bool:
+        """A side kept several cores busy."""
+        cores = self.conditions.cores if self.conditions else None
+        return max(cores or (0,)) > PARALLEL
 
     @property
     def notes(self) -> list[Note]:

@@ -83,7 +83,15 @@ def _preload(
 
 def _can_fork() -> bool:
     """A child gets no threads, and cannot use a GPU that its parent has started."""
-    return len(list(Path("/proc/self/task").iterdir())) == 1 and not cuda.in_use()
+    if _has_threads():  # OpenBLAS ends its own before a fork, and starts them again when needed.
+        if not (pid := os.fork()):
+            os._exit(0)
+        os.waitpid(pid, 0)
+    return not (_has_threads() or cuda.in_use())
+
+
+def _has_threads() -> bool:
+    return len(list(Path("/proc/self/task").iterdir())) > 1
 
 
 def _set_environment(wanted: dict[str, str]) -> None:

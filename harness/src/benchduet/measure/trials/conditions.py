@@ -10,7 +10,10 @@ class Conditions:
     """What the settings and the machine lay down for one trial."""
 
     pin: bool = True
-    threads: int = 1
+    threads: int | None = None
+    """The limit on libraries' threads. Without one they have what a plain run gives them."""
+    may_limit: bool = False
+    """As far as is known both sides run the same code, and so gain alike from OpenMP's threads."""
     on_linux: bool = True
     """Other systems have no affinity, and no clock that all processes are known to share."""
     both_sides: bool = True
@@ -33,6 +36,10 @@ def counts_cpu_time(traits: Traits, conditions: Conditions) -> bool:
 
 
 def is_pinned(traits: Traits, conditions: Conditions) -> bool:
-    """Whether both sides run on one core, since two differ in speed from moment to moment."""
-    wanted = conditions.on_linux and conditions.pin and conditions.threads == 1
-    return wanted and _keeps_to_one_thread(traits)
+    """Whether both sides run on one core, since two differ in speed from moment to moment.
+
+    A call that uses no other thread's time and never waits gains nothing from more cores. One that
+    waits is pinned only if one thread was asked for.
+    """
+    fits = conditions.threads == 1 or (conditions.threads is None and not traits.calls.waits)
+    return fits and counts_cpu_time(traits, conditions)

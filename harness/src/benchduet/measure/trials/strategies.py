@@ -10,14 +10,16 @@ from typing import Protocol
 
 from benchduet.measure.traits import Traits
 from benchduet.measure.trials.conditions import Conditions, is_pinned
+from benchduet.measure.trials.rare_costs import search_for_rare_costs
 from benchduet.measure.trials.time_slicing import time_slice
-from benchduet.measure.trials.turns import BLOCK, Sampling, Slices, Turn, Turns, is_threaded
+from benchduet.measure.trials.turns import BLOCK, Sampling, Slices, Turn, Turns
 from benchduet.measure.workers.remote import await_replies
-from benchduet.worker.messages import CountClockReads, Observed, Slice, TimeRounds
+from benchduet.worker.messages import CountClockReads, Observed
 
 _LEAST_SLICES = 3  # The fewest among which one can be told for a stall.
 _MOST_FOR_LEAST_CALLS = 3.0  # The seconds that a pair may spend on `Sampling.calls`.
 _WITH_CHILDREN = 2.0  # The seconds that it may sample calls to other processes, which vary more.
+_WITH_NATIVE_THREADS = 1.0  # The same for native threads, whose slices are long.
 
 # A call that spins until a time of day seems to take half as long while it runs half the time.
 _LEAST_OF_WHOLE_TURN = 0.7
@@ -28,6 +30,9 @@ _SPINNING_CLOCK_READS = 300  # In one call. Code that only logs its times makes 
 
 
 class Strategy(Protocol):
+    NAME: str
+    """As a report gives it."""
+
     def fits(self, traits: Traits, conditions: Conditions) -> bool: ...
 
     def measure(self, turns: Turns, sampling: Sampling) -> Slices | None:
@@ -37,6 +42,7 @@ class Strategy(Protocol):
 class FixedRounds:
     """Runs just the rounds that `benchmark.pedantic` states, for a target that fails after them."""
 
+    NAME = "fixed rounds"
     SLICES = 50  # More stated rounds than this are timed several to a slice.
 
     def fits(self, traits: Traits, conditions: Conditions) -> bool:
@@ -54,15 +60,16 @@ class FixedRounds:
 class Blocks:
     """Long slices with the other side suspended, for work that goes on between calls."""
 
+    NAME = "blocks"
     BLOCKS = 20  # It may sample for as long as this many take.
 
     def fits(self, traits: Traits, conditions: Conditions) -> bool:
         return traits.background
 
     def measure(self, turns: Turns, sampling: Sampling) -> Slices:
-        with turns.suspended():
-            turns.calibrate()
-            slices = _slices_of_calibration(turns)
+        turns.calibrate()
+        slices = _slices_of_calibration(turns)
+        with turns.placed():
             _sample(turns, slices, _at_least(self.BLOCKS * BLOCK, sampling), turns.take)
         return slices
 
@@ -73,6 +80,7 @@ class SharedCore:
     Each counts its own CPU time, so this is of no use for a call that waits for anything.
     """
 
+    NAME = "shared core"
     LEAST_SECONDS = 0.005  # Whole turns of shorter calls cancel the machine's drift as well.
 
     def fits(self, traits: Traits, conditions: Conditions) -> bool:
@@ -92,18 +100,14 @@ class SharedCore:
         return slices
 
     def _call_at_once(self, turns: Turns) -> Turn | None:
-        workers = turns.shuffled()
-        for worker in workers.values():
-            worker.ask(TimeRounds(1, cpu_time=True))
-        await_replies(workers.values(), turns.budget)
-        turn = {role: worker.expect(Slice) for role, worker in workers.items()}
-        usable = all(reply.computed and not is_threaded(reply) for reply in turn.values())
-        return turn if usable else None
+        turn = turns.take_at_once(1)
+        return turn if turns.pinned and all(reply.computed for reply in turn.values()) else None
 
 
 class TimeSliced:
     """Both sides make a long call, and are suspended in turn inside it."""
 
+    NAME = "time slicing"
     LEAST_SECONDS = 0.25  # Enough for a dozen windows.
     # A sleep goes on while its process is suspended. So a call must keep a core busy all along,
     # and neither side may keep fewer busy than the other, as a new sleep among threads would.
@@ -124,8 +128,11 @@ class TimeSliced:
     def measure(self, turns: Turns, sampling: Sampling) -> Slices | None:
         slices = turns.no_slices(1, time_sliced=True)
         with turns.placed(), turns.suspended():
-            while len(slices) < _LEAST_SLICES and turns.has_time_for_a_turn():
-                turn = time_slice(turns.shuffled(), turns.budget)
+            while len(slices) < _least_slices(turns, sampling, 1) and turns.has_time_for_a_turn():
+                turn = time_slice(
+                    turns.shuffled(), turns.budget, replace(turns.request(1), cpu_time=False)
+                )
+                turns.rounds_made += 1
                 if not slices and not _stood_still(turn, turns):
                     return None
                 turns.keep(slices, turn, 1)
@@ -135,12 +142,16 @@ class TimeSliced:
 class Alternating:
     """Short slices, one side after the other. It fits anything."""
 
+    NAME = "alternating"
+
     def fits(self, traits: Traits, conditions: Conditions) -> bool:
         return True
 
     def measure(self, turns: Turns, sampling: Sampling) -> Slices | None:
         if turns.has_children:
             sampling = _at_least(_WITH_CHILDREN, sampling)
+        elif turns.traits.calls.native_threads:
+            sampling = _at_least(_WITH_NATIVE_THREADS, sampling)
         slices = _slices_of_calibration(turns)
         with turns.placed():
             _sample(turns, slices, sampling, turns.take)
@@ -162,15 +173,26 @@ def choose(traits: Traits, conditions: Conditions, failed: Collection[Strategy] 
 
 
 def take_slices(turns: Turns, sampling: Sampling) -> Slices:
-    """Raises `NeedsMoreCores` if the benchmark does not keep to its slot's core."""
     if isinstance(choose(turns.traits, turns.conditions), Alternating):
         turns.calibrate()  # Nothing known so far decides it, so see how the calls behave.
     failed: list[Strategy] = []
     while True:
-        strategy = choose(turns.traits, turns.conditions, failed)
-        if (slices := strategy.measure(turns, sampling)) is not None:
+        strategy, before = choose(turns.traits, turns.conditions, failed), _needs(turns)
+        slices = strategy.measure(turns, sampling)
+        if _needs(turns) != before and not isinstance(strategy, FixedRounds | Blocks):
+            turns.calibrate()  # A later call wanted more cores than these slices had.
+        elif slices is None:
+            failed.append(strategy)
+        else:
+            turns.observe(conditions=turns.describe(strategy.NAME))
+            search_for_rare_costs(turns, slices, sampling)
             return slices
-        failed.append(strategy)
+
+
+def _needs(turns: Turns) -> tuple[bool, bool]:
+    """Whether the calls use other threads, and whether they wait where that rules out pinning."""
+    calls = turns.traits.calls
+    return calls.threaded, calls.waits and not (calls.threaded or turns.conditions.threads)
 
 
 def _at_least(seconds: float, sampling: Sampling) -> Sampling:
@@ -184,17 +206,27 @@ def _slices_of_calibration(turns: Turns) -> Slices:
     return slices
 
 
+def _least_slices(turns: Turns, sampling: Sampling, calls: int) -> int:
+    """Enough for so many `calls`, if those are quick."""
+    least = math.ceil(
+        (turns.plain_rounds() if sampling.whole else calls) / turns.calibration.rounds
+    )
+    is_quick = least * turns.calibration.turn_seconds <= _MOST_FOR_LEAST_CALLS
+    return max(_LEAST_SLICES, least) if sampling.whole or is_quick else _LEAST_SLICES
+
+
 def _sample(turns: Turns, slices: Slices, sampling: Sampling, take: Callable[[int], Turn]) -> None:
-    """Adds turns until the ratio is precise enough, time is up, or background work shows."""
+    """Adds turns until the ratio is precise enough, time is up, or other threads' work shows."""
     rounds = turns.calibration.rounds
-    least = max(_LEAST_SLICES, math.ceil(sampling.calls / rounds))
-    if least * turns.calibration.turn_seconds > _MOST_FOR_LEAST_CALLS:
-        least = _LEAST_SLICES
+    least = _least_slices(turns, sampling, sampling.calls)
+    was_threaded = turns.traits.calls.threaded or turns.traits.background
     while not slices or turns.has_time_for_a_turn():
         if len(slices) >= least and turns.spent() >= sampling.seconds:
             return
         turns.keep(slices, take(rounds), rounds)
-        if not turns.traits.background and turns.works_out_of_turn():
+        if turns.traits.calls.threaded and not was_threaded:
+            return
+        if turns.works_out_of_turn():
             turns.observe(background=True)
             return
         # Looking costs about as much as a short turn, so it is done after every other.

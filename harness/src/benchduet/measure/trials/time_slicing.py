@@ -23,11 +23,13 @@ def running_time(timed: Window, windows: list[Window]) -> float:
     return sum(max(0, min(timed[1], end) - max(timed[0], start)) for start, end in windows)
 
 
-def time_slice(workers: Mapping[str, Worker], budget: Budget) -> dict[str, Slice]:
-    """One round on each of these suspended workers. A reply's `seconds` are those that it ran."""
+def time_slice(
+    workers: Mapping[str, Worker], budget: Budget, request: TimeRounds
+) -> dict[str, Slice]:
+    """One slice on each of these suspended workers. A reply's `seconds` are those that it ran."""
     windows: dict[str, list[Window]] = {role: [] for role in workers}
     for worker in workers.values():
-        worker.ask(TimeRounds(1))
+        worker.ask(request)
     while waiting := [role for role in workers if workers[role].busy]:
         if budget.left() <= 0:
             raise OutOfBudget

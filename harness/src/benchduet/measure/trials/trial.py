@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 
 from benchduet.measure.case import Case
@@ -11,7 +11,7 @@ from benchduet.measure.cores import allowed_cores
 from benchduet.measure.traits import Calls, Traits
 from benchduet.measure.trials.conditions import Conditions
 from benchduet.measure.trials.strategies import take_slices
-from benchduet.measure.trials.turns import NeedsMoreCores, Sampling, Slices, Turns
+from benchduet.measure.trials.turns import Sampling, Slices, Turns
 from benchduet.measure.workers.pair import ROLES, Pair
 from benchduet.measure.workers.remote import Ended, Worker, await_replies
 from benchduet.sides.processes import children_of
@@ -136,7 +136,6 @@ class _Steps:
             index=places[self.case.id],
             following=places.get(following.id) if following else None,
             exact=traits.exact,
-            explain=bool(self.profile_calls),
             gc_unfrozen=traits.collects_differently,
             catching=bool(traits.raises),
             resetting=traits.changes_input,
@@ -152,17 +151,21 @@ class _Steps:
         settings = pair.launcher.settings
         conditions = Conditions(
             pin=settings.pin,
-            threads=settings.threads or 1,
+            threads=settings.threads,
+            may_limit=self.sampling.may_limit and settings.pin and settings.threads is None,
             on_linux=sys.platform == "linux",
             both_sides=len(ready) == len(ROLES),
             core=pair.core,
         )
         # It may reach the GPU through a library that the worker does not watch.
         traits = replace(trial.traits, calls=Calls(on_gpu=pair.launcher.scope.device == "cuda"))
-        turns = Turns(ready, traits, conditions, pair.budget, pair.random)
-        with suppress(Ended), pair.budget.spending("timing"):
-            with suppress(NeedsMoreCores):
-                trial.slices.extend(take_slices(turns, _earned(self.sampling, setup_seconds)))
+        with suppress(Ended), pair.budget.spending("timing"), ExitStack() as timing:
+
+            def exclude_others() -> None:
+                timing.enter_context(pair.alone())
+
+            turns = Turns(ready, traits, conditions, pair.budget, pair.random, exclude_others)
+            trial.slices.extend(take_slices(turns, _earned(self.sampling, setup_seconds)))
             trial.traits = turns.final_traits()
 
     def _examine(self, workers: dict[str, Worker]) -> None:

@@ -1,19 +1,20 @@
 """The steps that the timing strategies are made of. A turn is one slice on each side."""
 
+import math
 import os
 import random
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from benchduet.judge.paired import PERIOD, slices_suffice
 from benchduet.measure.traits import Calls, Traits
 from benchduet.measure.trials.conditions import Conditions, counts_cpu_time, is_pinned
-from benchduet.measure.workers.remote import Worker, await_replies
-from benchduet.model import PairTiming
+from benchduet.measure.workers.remote import Worker, await_replies, suspended
+from benchduet.model import PairTiming, RunConditions
 from benchduet.sides.budget import Budget
 from benchduet.sides.processes import children_of, cpu_seconds
 from benchduet.worker.messages import Ready, Slice, TimeRounds
@@ -22,6 +23,8 @@ from benchduet.worker.messages import Ready, Slice, TimeRounds
 _PINNED_SLICE = 0.0015
 # A side that has a core of its own, or a GPU, has let it go cold between its turns.
 _UNPINNED_SLICE = 0.004
+# Native threads take some milliseconds of each slice to get going again.
+_NATIVE_THREADS_SLICE = 0.025
 # Long enough for background work to run as it would undisturbed.
 BLOCK = 0.1
 
@@ -38,15 +41,13 @@ _BUSY_IN_SLICE = 1e-4
 _BUSY_BETWEEN_SLICES = 0.002
 _BUSY_IN_CHILDREN = 0.025  # Other processes' time is counted in steps of 10 ms.
 
+_PAUSE_FOR_THREADS = 0.002  # The seconds in which idle threads stop spinning.
+_LEAST_PLAIN_ROUNDS = 5  # pytest-benchmark makes so many, however long they take.
 _LEAST_COLLECTIONS = 3  # Fewer full collections than this may fall on one side by chance.
 _TIME_TO_FINISH = 0.1  # The seconds that sampling leaves for the teardown.
 
 Turn = dict[str, Slice]
 """Each side's reply."""
-
-
-class NeedsMoreCores(Exception):
-    """The benchmark works on other cores too, so it cannot be timed beside other slots."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,12 @@ class Sampling:
     threshold: float
     calls: int = PERIOD
     """At least, as long as that takes no more than a few seconds."""
+    may_limit: bool = False
+    """It may be timed with one of OpenMP's threads."""
+    whole: bool = False
+    """Both sides make as many calls as a plain run would, however long that takes."""
+    search_seconds: float | None = None
+    """About how long it may go on looking for a rare cost afterwards, if at all."""
 
 
 @dataclass
@@ -92,8 +99,29 @@ class Calibration:
     """The turns that it took, if a slice is a single round. Those are too slow to throw away."""
 
 
-def is_threaded(reply: Slice) -> bool:
-    return reply.cpu_elsewhere > max(_BUSY_SHARE * reply.wall, _BUSY_IN_SLICE)
+@dataclass
+class _Usage:
+    """The seconds of one side's slices, added up."""
+
+    wall: float = 0
+    cpu: float = 0
+    elsewhere: float = 0
+    in_python_threads: float = 0
+    waiting: float = 0
+
+    def add(self, reply: Slice) -> None:
+        self.wall += reply.wall
+        self.cpu += reply.cpu
+        self.elsewhere += reply.cpu_elsewhere
+        self.in_python_threads += reply.cpu_in_python_threads
+        self.waiting += 0 if reply.computed else reply.wall - reply.cpu
+
+    def matters(self, seconds: float) -> bool:
+        return seconds > max(_BUSY_SHARE * self.wall, _BUSY_IN_SLICE)
+
+    @property
+    def cores(self) -> float:
+        return round(self.cpu / self.wall, 2) if self.wall > 0 else 0
 
 
 class Turns:
@@ -106,31 +134,65 @@ class Turns:
         conditions: Conditions,
         budget: Budget,
         chance: random.Random,
+        exclude_others: Callable[[], None],
     ) -> None:
+        """`exclude_others` gives this pair the machine to itself, for the rest of its timing."""
         self.workers = workers
         self.conditions = conditions
         self.budget = budget
         self.calibration = Calibration()
         self._chance = chance
+        self._exclude_others = exclude_others
+        self._has_room = False
         self._ready = {role: worker.expect(Ready) for role, worker in workers.items()}
         self._children = {role: children_of(worker.pid) for role, worker in workers.items()}
         self._cpu_time = False
+        self._suspended = False
+        self._usage = {role: _Usage() for role in workers}
+        self._round_seconds = math.inf
         self._waited: list[bool] = []
         self._collections = Counter[str]()
         self._rounds_kept = 0
         self._restart_clock()
         readies = self._ready.values()
+        # torch.compile would start again with another number of threads.
+        self._compiled = any(it.compiled for it in readies)
+        self._may_limit = conditions.may_limit and not self._compiled
+        self.rounds_made = max(1, min(it.warmup_rounds for it in readies))
         calls = Calls(
             on_gpu=traits.calls.on_gpu or any(it.cuda for it in readies),
             own_clock=any(it.own_clock for it in readies),
             stated_rounds=min(it.stated_rounds or 0 for it in readies),
             threaded=self.has_children,
         )
-        self.traits = replace(traits, calls=calls)
+        self.traits = replace(traits, calls=calls, limited=False)
 
     @property
     def has_children(self) -> bool:
         return any(self._children.values())
+
+    @property
+    def pinned(self) -> bool:
+        return is_pinned(self.traits, self.conditions)
+
+    def round_seconds(self) -> float:
+        """Of the quickest round so far, with its set-up."""
+        return max(self._round_seconds, 1 / _MOST_ROUNDS)
+
+    def plain_rounds(self) -> int:
+        """About how many a plain run would make."""
+        seconds = max(it.plain_seconds for it in self._ready.values())
+        fitting = max(_LEAST_PLAIN_ROUNDS, math.ceil(seconds / self.round_seconds()))
+        return self.traits.calls.stated_rounds or fitting
+
+    def describe(self, strategy: str) -> RunConditions:
+        """Of the turns since the last calibration."""
+        cores = None
+        if self.traits.calls.threaded and self.conditions.both_sides:
+            cores = self._usage["base"].cores, self._usage["head"].cores
+        pinned = self.pinned and not self.traits.exact
+        threads = 1 if self.traits.limited else self.conditions.threads
+        return RunConditions(strategy=strategy, threads=threads, pinned=pinned, cores=cores)
 
     def observe(self, **traits: Any) -> None:
         self.traits = replace(self.traits, **traits)
@@ -154,25 +216,53 @@ class Turns:
     def shuffled(self) -> dict[str, Worker]:
         return dict(self._chance.sample(list(self.workers.items()), len(self.workers)))
 
-    def take(self, rounds: int) -> Turn:
+    def request(self, rounds: int) -> TimeRounds:
+        """For a slice under the present conditions."""
+        return TimeRounds(rounds, self._cpu_time, self.traits.limited)
+
+    def take(self, rounds: int, only: str | None = None) -> Turn:
         """One side after the other, in random order."""
-        return {role: self._slice(role, rounds) for role in self.shuffled()}
+        self.rounds_made += rounds
+        return {role: self._slice(role, rounds) for role in ([only] if only else self.shuffled())}
+
+    def take_at_once(self, rounds: int) -> Turn:
+        """Each side counts its own CPU time, unless it waits."""
+        self.rounds_made += rounds
+        workers = self.shuffled()
+        for worker in workers.values():
+            worker.ask(replace(self.request(rounds), cpu_time=True))
+        await_replies(workers.values(), self.budget)
+        turn = {role: worker.expect(Slice) for role, worker in workers.items()}
+        for role, reply in turn.items():
+            # The time that it spent pushed aside by the other is no waiting of its own.
+            self._note_usage(role, replace(reply, wall=reply.cpu - reply.cpu_elsewhere))
+        return turn
+
+    def _note_usage(self, role: str, reply: Slice) -> None:
+        usage, calls = self._usage[role], self.traits.calls
+        usage.add(reply)
+        if not calls.threaded and usage.matters(usage.elsewhere):
+            native = not (calls.on_gpu or usage.matters(usage.in_python_threads))
+            self._observe_calls(threaded=True, native_threads=native)
+        if not calls.waits and usage.matters(usage.waiting):
+            self._observe_calls(waits=True)
 
     def _slice(self, role: str, rounds: int) -> Slice:
         worker, children = self.workers[role], self._children[role]
-        if self.traits.background:
+        if self._suspended:
             worker.suspend(False)
-        before = cpu_seconds(children)
-        worker.ask(TimeRounds(rounds, self._cpu_time))
+        before, began = cpu_seconds(children), time.monotonic()
+        worker.ask(self.request(rounds))
         await_replies([worker], self.budget)
         reply = worker.expect(Slice)
-        if self.traits.background:
+        if self._suspended:
             worker.suspend(True)
+        seconds = max(time.monotonic() - began, reply.seconds)
+        self._round_seconds = min(self._round_seconds, seconds / rounds)
         by_children = cpu_seconds(children) - before
         self._out_of_turn[role] += reply.cpu_out_of_turn - by_children
-        if is_threaded(reply):
-            self._observe_calls(threaded=True)
         reply = replace(reply, cpu=reply.cpu + by_children)
+        self._note_usage(role, reply)
         # Only the CPU clock knows of every wait. Without it, go by how busy the side was.
         self._waited.append(not reply.computed if self._cpu_time else reply.cpu < reply.wall / 2)
         return reply
@@ -185,14 +275,23 @@ class Turns:
         self._rounds_kept += rounds
         for role, reply in turn.items():
             self._collections[role] += reply.collections
-            slices.times[role].append(reply.seconds / (rounds * self._ready[role].iterations))
+            slices.times[role].append(self.per_call(role, reply, rounds))
+
+    def per_call(self, role: str, reply: Slice, rounds: int) -> float:
+        return reply.seconds / (rounds * self._ready[role].iterations)
 
     def calibrate(self) -> None:
-        """Sizes the slices, and finds out how the calls behave."""
-        self._restart_clock()
-        corrected = counts_cpu_time(self.traits, self.conditions)
-        self._calibrate_once()
-        if corrected and self.traits.calls.threaded:  # It was timed as if it had one thread.
+        """Sizes the slices, and finds out how the calls behave on the cores of a plain run."""
+        if not self.traits.calls.threaded:
+            self._calibrate_once()
+        if self.traits.calls.native_threads and self._may_limit:
+            self._may_limit = False
+            self.observe(limited=True)
+            self._observe_calls(threaded=False, native_threads=False, waits=False)
+            self._calibrate_once()
+            self.observe(openmp=not self.traits.calls.threaded)
+        if self.traits.calls.threaded:
+            self.observe(limited=False)
             self._calibrate_once()
         if self.calibration.turns:
             last = self.calibration.turns[-1].values()
@@ -202,23 +301,31 @@ class Turns:
             )
 
     def _calibrate_once(self) -> None:
-        self._require_room()
-        target = _PINNED_SLICE if is_pinned(self.traits, self.conditions) else _UNPINNED_SLICE
-        with self.placed():
+        self._make_room()
+        time.sleep(_PAUSE_FOR_THREADS)
+        self._restart_clock()
+        self._usage = {role: _Usage() for role in self.workers}
+        target = _PINNED_SLICE if self.pinned else _UNPINNED_SLICE
+        if self.traits.calls.native_threads:
+            target = _NATIVE_THREADS_SLICE
+        with self.placed(may_pin=self.conditions.threads == 1):
             self.calibration = self._fill(BLOCK if self.traits.background else target)
-        self._require_room()
 
-    def _require_room(self) -> None:
-        in_company = self.conditions.core is not None
-        if in_company and (self.traits.calls.threaded or self.traits.background):
-            raise NeedsMoreCores
+    def _make_room(self) -> None:
+        if not self._has_room and (self.traits.calls.threaded or self.traits.background):
+            self._exclude_others()
+            self._has_room = True
+            self.conditions = replace(self.conditions, core=None)
 
     def _fill(self, target: float) -> Calibration:
         """Raises the rounds until the slower side takes over half of `target` seconds."""
         rounds = 1
         singles: list[Turn] = []
+        was_threaded = self.traits.calls.threaded
         while True:
             turns = [self.take(rounds)]
+            if self.traits.calls.threaded and not was_threaded:  # It is calibrated anew for that.
+                return Calibration()
             if self._may_have_stalled(turns[0], target):
                 turns.append(self.take(rounds))
             if rounds == 1:
@@ -227,7 +334,8 @@ class Turns:
             if max(lengths) > target / 2:
                 chosen = max(1, round(rounds * target / max(lengths)))
                 kept = tuple(singles) if chosen == 1 else ()
-                return Calibration(chosen, sum(lengths) * chosen / rounds, kept)
+                wall = min(sum(reply.wall for reply in turn.values()) for turn in turns)
+                return Calibration(chosen, wall * chosen / rounds, kept)
             if rounds > _MOST_ROUNDS:
                 return Calibration(rounds, sum(lengths))
             growth = target / max(*lengths, target / _MOST_GROWTH)
@@ -260,8 +368,13 @@ class Turns:
 
     def has_time_for_a_turn(self) -> bool:
         """Sampling must not be what takes a benchmark past --timeout or the run past --budget."""
-        left = min(self.budget.left(), *(worker.time_left() for worker in self.workers.values()))
-        return left > 2 * self.calibration.turn_seconds + _TIME_TO_FINISH
+        return self._fits_a_turn(self.budget.left()) and not self.is_near_timeout()
+
+    def is_near_timeout(self) -> bool:
+        return not all(self._fits_a_turn(worker.time_left()) for worker in self.workers.values())
+
+    def _fits_a_turn(self, seconds: float) -> bool:
+        return seconds > 2 * self.calibration.turn_seconds + _TIME_TO_FINISH
 
     def has_watched_children(self) -> bool:
         """Whether their coarse clock has run long enough to show work out of turn."""
@@ -269,7 +382,8 @@ class Turns:
 
     def works_out_of_turn(self) -> bool:
         """Whether a side's threads or children have been working while it was not its turn."""
-        if not self.conditions.both_sides:  # Then there is nobody to disturb.
+        # Native threads only spin, and are suspended for that. One side disturbs nobody.
+        if self._suspended or self.traits.calls.native_threads or not self.conditions.both_sides:
             return False
         for role, children in self._children.items():
             least = _BUSY_IN_CHILDREN if children else _BUSY_BETWEEN_SLICES
@@ -279,34 +393,36 @@ class Turns:
         return False
 
     @contextmanager
-    def placed(self) -> Iterator[None]:
-        """Sets the core and the clock of the turns taken inside it."""
-        pinned = is_pinned(self.traits, self.conditions)
+    def placed(self, *, may_pin: bool = True) -> Iterator[None]:
+        """Sets the core and the clock of the turns inside it, and suspends sides that work on."""
+        pinned = may_pin and self.pinned
+        restless = self.traits.background or self.traits.calls.native_threads
         self._cpu_time = counts_cpu_time(self.traits, self.conditions)
         try:
             if pinned:
-                self._pin({self._core()})
-            yield
+                self._pin(self._core())
+            with self.suspended() if restless else nullcontext():
+                yield
         finally:
             self._cpu_time = False
             if pinned:
-                self._pin(os.sched_getaffinity(0))
+                self._pin(None)
 
     def _core(self) -> int:
         if self.conditions.core is not None:
             return self.conditions.core
         return self._chance.choice(sorted(os.sched_getaffinity(0)))
 
-    def _pin(self, cores: set[int]) -> None:
+    def _pin(self, core: int | None) -> None:
         for worker in self.workers.values():
-            worker.pin(cores)
+            worker.pin(core)
 
     @contextmanager
     def suspended(self) -> Iterator[None]:
+        """Each side runs only in its own turns."""
         try:
-            for worker in self.workers.values():
-                worker.suspend(True)
-            yield
+            self._suspended = True
+            with suspended(self.workers.values()):
+                yield
         finally:
-            for worker in self.workers.values():
-                worker.suspend(False)
+            self._suspended = False

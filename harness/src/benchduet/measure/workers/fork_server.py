@@ -85,6 +85,11 @@ class ForkServer:
         worker = self._worker
         return bool(self.usable and worker and not worker.lost and not worker.busy)
 
+    @property
+    def importing(self) -> list[Worker]:
+        """Its process, while that imports in the background."""
+        return [self._worker] if self._worker and self._worker.busy and not self._has_forked else []
+
     def _take_reply(self) -> None:
         reply = self._worker and self._worker.reply
         if not isinstance(reply, Preloaded):

@@ -4,13 +4,15 @@ import random
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
 from benchduet.ids.canonical import canonical_id, without_parameters
+from benchduet.measure.slot_lock import SlotLock
 from benchduet.measure.workers.launcher import Launcher, new_seed
-from benchduet.measure.workers.remote import Worker, await_replies
+from benchduet.measure.workers.remote import Worker, await_replies, suspended
 from benchduet.worker.messages import Done, Finish, Item, Listing
 
 ROLES = ("base", "head")
@@ -78,7 +80,21 @@ class Pair:
         """Its own, while other slots run."""
         self.crowded = False
         """No core is spare, so the sides set up in turn, and one compiles for both."""
+        self.lock = SlotLock()
+        """All the slots share the first one's."""
         self.random = random.Random()
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Nothing else of this run works meanwhile."""
+        with suspended(self.workers.values()):  # Their threads would disturb a slot that is alone.
+            self.lock.exclude_others()
+        try:
+            with suspended(self.launcher.fork_server.importing):
+                yield
+        finally:
+            with suspended(self.workers.values()):
+                self.lock.share()
 
     def start(
         self,

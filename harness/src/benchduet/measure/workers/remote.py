@@ -8,8 +8,8 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol, TypeVar, get_args
 
@@ -74,6 +74,7 @@ class Worker:
         self._buffer = b""
         self._asked: float | None = None
         self._timeout = self._used = 0.0
+        self._own_cores: set[int] = set()
         self.reply: Reply | None = None
         self.importing: str | None = None
         self.lost = False
@@ -163,9 +164,19 @@ class Worker:
         line = next(filter(telling.search, reversed(lines)), lines[-1] if lines else "")
         return re.sub(r"^(E +|ERROR: |INTERNALERROR> |.*: error: )", "", line).replace("`", "'")
 
-    def pin(self, cores: set[int]) -> None:
+    def pin(self, core: int | None) -> None:
+        """`None` gives it its own cores back."""
         with suppress(OSError):
-            os.sched_setaffinity(self.pid, cores)
+            if core is not None:
+                self._own_cores = os.sched_getaffinity(self.pid)
+                os.sched_setaffinity(self.pid, {core})
+                return
+            pinned = os.sched_getaffinity(self.pid)
+            # A thread that it started meanwhile has inherited the one core.
+            for task in Path(f"/proc/{self.pid}/task").iterdir():
+                with suppress(OSError):
+                    if os.sched_getaffinity(int(task.name)) == pinned:
+                        os.sched_setaffinity(int(task.name), self._own_cores)
 
     def suspend(self, suspended: bool) -> None:
         if not self.lost:
@@ -191,6 +202,17 @@ class Worker:
                 os.kill(self.pid, signal.SIGKILL)
         self._process.wait()
         self._socket.close()
+
+
+@contextmanager
+def suspended(workers: Collection[Worker]) -> Iterator[None]:
+    try:
+        for worker in workers:
+            worker.suspend(True)
+        yield
+    finally:
+        for worker in workers:
+            worker.suspend(False)
 
 
 def await_replies(workers: Collection[Worker], budget: Budget) -> None:
