@@ -96,7 +96,8 @@ def _table(view: View, columns: Sequence[str] | None, width: int, classic: bool)
     beneath = [cells for lines in metrics for _, cells, _ in lines]
     sizes = [max(map(cell_len, it)) for it in zip(headings, *figures, *beneath, strict=True)]
     rest = sum(sizes) + len(_GAP) * (len(sizes) + 1) + max(6, *(c.cell_len for c in changes))
-    room = min(max(4, *map(cell_len, names)), max(width - rest, _NARROWEST_NAME))
+    labels = [*names, *(name for lines in metrics for name, _, _ in lines)]
+    room = min(max(4, *map(cell_len, labels)), max(width - rest, _NARROWEST_NAME))
 
     def line(name: str, cells: list[str], change: Text, style: str = "") -> Text:
         # A name too long for its column gets a line of its own.
