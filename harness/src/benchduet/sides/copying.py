@@ -141,8 +141,6 @@ class Copier:
                     raise self._too_large(found.values(), by_count=count > MOST_FILES)
         return list(found.values())
 
-    survey = entries
-
     def _too_large(self, entries: Iterable[Entry], by_count: bool) -> BenchduetError:
         """It names the largest of the topmost paths."""
         tops: Counter[str] = Counter()
