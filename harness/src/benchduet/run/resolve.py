@@ -17,7 +17,6 @@ from benchduet.sides.changes import describe_changes, gates_of
 from benchduet.sides.environments.interpreters import Interpreter, default_python, inspect_python
 from benchduet.sides.spec import SideSpec, resolve_side
 from benchduet.sides.suites import Suite, find_suite
-from benchduet.sides.variables import overridden_threads
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,18 +58,9 @@ def resolve(plan: Plan) -> ResolvedRun:
         settings = _with_gates(plan, gates_of(base, repository, suite.project))
     notices = []
     if repository and base.in_git and head.in_git and not plan.calibrating:
-        notices += describe_changes(
-            repository, base, head, suite.project, settings, plan.gates_from_base
-        )
+        notices += describe_changes(repository, base, head, suite.project, plan.gates_from_base)
     elif base == head and not plan.calibrating:
         notices.append(remark("Both sides are the same, so this run compares it with itself."))
-    if limits := overridden_threads(settings, scope.device):
-        notices.append(
-            remark(
-                f"`{limits[0]}` was overridden: the workers had one thread, so lost parallelism "
-                "does not show. Set `threads` to measure with more."
-            )
-        )
     return ResolvedRun(
         plan=plan,
         settings=settings,

@@ -2,18 +2,16 @@
 
 import os
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from pathlib import PurePosixPath
 
 from benchduet.config import Settings, parse_settings
 from benchduet.diff.changes import Diff
 from benchduet.errors import BenchduetError, SideError
-from benchduet.git import GitError, Repository
+from benchduet.git import Repository
 from benchduet.notices import Notice, listing, remark, unmeasured
 from benchduet.sides.building.generated import METADATA, is_extension, native_sources, read_among
 from benchduet.sides.prepare import ReadySide
 from benchduet.sides.spec import SideSpec, changed_between
-from benchduet.sides.variables import ABOUT_THREADS
 
 _GATES = (
     "threshold",
@@ -46,7 +44,6 @@ def describe_changes(
     base: SideSpec,
     head: SideSpec,
     project: PurePosixPath,
-    settings: Settings,
     gates_from_base: bool,
 ) -> list[Notice]:
     changed = changed_between(repository, base, head)
@@ -63,24 +60,7 @@ def describe_changes(
         said = "The head changes the settings under `[tool.benchduet]`."
         whose = " Thresholds and accepted regressions are the base's." if gates_from_base else ""
         notices.append(remark(said + whose))
-    if not settings.threads and (files := _about_threads(repository, base, head)):
-        notices.append(
-            unmeasured(
-                f"The change to {listing(files)} is about threads, and the workers' libraries had "
-                "one each. Set `threads` to measure it with more, or to 1 if one is enough."
-            )
-        )
     return notices
-
-
-def _about_threads(repository: Repository, base: SideSpec, head: SideSpec) -> list[str]:
-    pattern = ABOUT_THREADS.pattern.replace(r"\b", "")
-    ends = [side.commit for side in (base, head) if side.commit]
-    with suppress(GitError):
-        options = "-c", "diff.autoRefreshIndex=false", "diff", "--no-ext-diff", "--name-only", "-z"
-        kept = "--", ":!*.md", ":!*.rst", ":!*.yml", ":!*.toml", ":!*test*", ":!*.sh"
-        return repository.text(*options, f"-G{pattern}", *ends, *kept).split("\0")[:-1]
-    return []
 
 
 def check_ignored(

@@ -15,6 +15,9 @@ from benchduet.sides.cache import Cache, digest
 from benchduet.sides.processes import MARKER
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+# Idle threads of GNU's and Intel's OpenMP and of OpenBLAS spin for tens of milliseconds, which
+# starves a worker that is setting up beside them. These make that a millisecond at most.
+_SHORT_SPINNING = {"GOMP_SPINCOUNT": "10000", "KMP_BLOCKTIME": "1", "OPENBLAS_THREAD_TIMEOUT": "20"}
 # glibc moves the first two as a process runs, so one process reuses large blocks while another
 # faults them in afresh at every call. The first is the highest that glibc would itself reach.
 # Larger blocks are still reused or faulted in by luck, which huge pages make nearly the same.
@@ -31,10 +34,6 @@ _OF_THE_SESSION = re.compile(
 )
 _COMPILER = re.compile(r"([\w.]+-)*(cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(-[\d.]+)?")
 _LARGEST_SCRIPT = 64 << 10
-ABOUT_THREADS = re.compile(
-    r"num_threads|NUM_THREADS|pragma omp|\bprange\b|parallel_for|parallel *= *True"
-    r"|threadpool_limits"
-)
 
 
 def import_path(settings: Settings, directory: Path, home: Path, more: Sequence[Path] = ()) -> str:
@@ -131,23 +130,14 @@ def for_workers(
     env: dict[str, str], settings: Settings, device: str, cache: Cache
 ) -> dict[str, str]:
     ours = {"BENCHDUET_DEVICE": device, "PYTHONDONTWRITEBYTECODE": ""}
-    if threads := settings.threads or (1 if device == "cpu" else None):
+    if settings.threads:
         # For the worker's whole life: changing it later makes torch.compile start again.
-        ours.update(dict.fromkeys(_THREAD_LIMITS, str(threads)))
+        ours.update(dict.fromkeys(_THREAD_LIMITS, str(settings.threads)))
     if "TORCHINDUCTOR_CACHE_DIR" not in env:
         ours["TORCHINDUCTOR_CACHE_DIR"] = str(cache.use("compiled", lambda _: True))
     ours = {name: value for name, value in ours.items() if name not in settings.env}
     hidden = _NO_GPU if device == "cpu" else {}
     # Started from a test under xdist, pytest-benchmark would take a worker for one of xdist's.
     inherited = {name: it for name, it in env.items() if not name.startswith("PYTEST_XDIST_")}
-    return {**_STEADY_MALLOC, **inherited, **ours, **hidden}
-
-
-def overridden_threads(settings: Settings, device: str) -> list[str]:
-    """The limits that the user's shell sets and the workers do not get."""
-    if settings.threads or device != "cpu":
-        return []
-    asked = (name for name in _THREAD_LIMITS if name not in settings.env)
-    return [
-        f"{name}={os.environ[name]}" for name in asked if os.environ.get(name, "") not in ("", "1")
-    ]
+    spinning = {} if "OMP_WAIT_POLICY" in env else _SHORT_SPINNING
+    return {**_STEADY_MALLOC, **spinning, **inherited, **ours, **hidden}
