@@ -105,9 +105,9 @@ class Causes:
         """`explained` says that the Python profile has found the cause."""
         began = time.monotonic()
         means = _means(cause.row)
-        # On one GPU, each side would wait for the other's kernels.
-        on_gpu = self._launcher.scope.device == "cuda"
-        turns = [{role: it} for role, it in workers.items()] if on_gpu else [workers]
+        # On one GPU, each side would wait for the other's kernels; and likewise for the cores.
+        competing = self._launcher.scope.device == "cuda" or case.traits.parallel
+        turns = [{role: it} for role, it in workers.items()] if competing else [workers]
         share = len(turns[0]) / len(ROLES)  # Some can also be set up only one side at a time.
         longest = max(means[role] * trial.ready[role].iterations for role in workers)
         is_known = explained or self._has_a_suspect(cause)

@@ -10,6 +10,7 @@ from benchduet.diff.changes import Diff
 from benchduet.explain.causes import Cause, Causes, time_moved
 from benchduet.explain.costs import has_sources
 from benchduet.explain.evidence import explain
+from benchduet.explain.parallelism import with_parallelism
 from benchduet.explain.sampled_deltas import is_explained, with_sampled
 from benchduet.explain.sampling.collect import open_to_sampling
 from benchduet.ids.canonical import without_parameters
@@ -42,7 +43,8 @@ class Explanation:
     notes: tuple[Note, ...] = ()
 
     def applied_to(self, row: Row) -> Row:
-        row = replace(row, evidence=self.evidence, profile=self.profile, flame=self.flame)
+        evidence = with_parallelism(row, self.evidence)
+        row = replace(row, evidence=evidence, profile=self.profile, flame=self.flame)
         return with_notes(row, [*notes_of(row), *self.notes])
 
 

@@ -88,7 +88,16 @@ class Case:
 
     @cached_property
     def judgement(self) -> Judgement:
-        return judge_pairs(self.readings.timings, self.criteria, self.prior)
+        return self.judge_time()
+
+    def judge_time(self, *, final: bool = False) -> Judgement:
+        return judge_pairs(
+            self.readings.timings,
+            self.criteria,
+            self.prior,
+            ran_as_plain=self.traits.ran_as_plain,
+            final=final,
+        )
 
     @cached_property
     def memory(self) -> Memory | None:

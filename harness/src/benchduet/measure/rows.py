@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from benchduet.judge.costs import is_trifle
 from benchduet.judge.metrics import MetricReadings
-from benchduet.judge.paired import judge_pairs, summarise
+from benchduet.judge.paired import summarise
 from benchduet.measure.case import Case
 from benchduet.measure.first_calls import notes_on
 from benchduet.model import FINDINGS, JudgedMetric, Row, Verdict
@@ -63,7 +63,7 @@ def _is_worth_reporting(metric: JudgedMetric, pairs: MetricReadings) -> bool:
 
 def _timed_row(case: Case, interrupted: bool) -> Row:
     pairs = case.readings.timings
-    found = judge_pairs(pairs, case.criteria, case.prior, final=True)
+    found = case.judge_time(final=True)
     verdict, notes = found.verdict or Verdict.INCONCLUSIVE, found.notes
     if interrupted and case.judgement.verdict is None and verdict is Verdict.INCONCLUSIVE:
         notes = (NoteCode.INTERRUPTED(),)
@@ -74,6 +74,7 @@ def _timed_row(case: Case, interrupted: bool) -> Row:
         row,
         pairs=tuple(map(math.exp, found.changes)),
         likely=found.likely,
+        conditions=case.traits.conditions,
         untouched=case.prior.untouched and len(pairs) == 1 and verdict is Verdict.UNCHANGED,
         base=summarise(pairs, "base"),
         head=summarise(pairs, "head"),

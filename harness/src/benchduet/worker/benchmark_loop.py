@@ -16,7 +16,7 @@ from .instruments import INSTRUMENTS
 from .instruments.clock import Clock, cpu_in_python_threads, perf_counter
 from .instruments.compiling import CompileWatch
 from .instruments.leaks import LEAK, Growth, leak
-from .instruments.openmp import one_openmp_thread
+from .instruments.openmp import one_openmp_thread, openmp_threads_apart
 from .instruments.startup import StartupWatch
 from .messages import (
     Begin,
@@ -96,7 +96,8 @@ class BenchmarkLoop:
         elsewhere_before = _cpu_elsewhere()
         own_before = thread_time()
         collections_before = _full_collections()
-        with one_openmp_thread() if request.one_thread else nullcontext():
+        limit = one_openmp_thread() if request.one_thread else nullcontext()
+        with limit, openmp_threads_apart() if request.threads_apart else nullcontext():
             seconds = clock.run(request.rounds, cpu_time=request.cpu_time)
         collections = _full_collections() - collections_before
         wall = perf_counter() - began

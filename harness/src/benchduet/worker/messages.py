@@ -68,6 +68,8 @@ class TimeRounds:
     """Leave out the time for which other programs pushed it aside."""
     one_thread: bool = False
     """Limit OpenMP meanwhile."""
+    threads_apart: bool = False
+    """Keep OpenMP's threads off the caller's core meanwhile."""
 
 
 @dataclass(frozen=True)

@@ -99,6 +99,7 @@ def _with_trial_noted(case: Case, trial: Trial) -> Case:
         trial.traits,
         alone=trial.traits.alone or bool(trial.failures),
         collects_differently=case.traits.collects_differently,  # Its remedy sets it.
+        rare_cost=case.traits.rare_cost,  # Likewise.
     )
     looked = trial.ready and not trial.failures
     if traits.changes_input is None and looked and not _needs_reset(trial):
@@ -131,6 +132,13 @@ def _unfreeze_gc(case: Case, trial: Trial) -> Case | None:
     if case.traits.collects_differently or not trial.traits.collects_differently:
         return None
     return _with_traits(_without_timings(case), collects_differently=True)
+
+
+def _lengthen_pairs(case: Case, trial: Trial) -> Case | None:
+    """Pairs that end before a rare cost comes leave it out of the mean."""
+    if case.traits.rare_cost or not trial.traits.rare_cost:
+        return None
+    return _with_traits(_without_timings(case), rare_cost=True, enough_calls=False)
 
 
 def _drop_instruments(case: Case, trial: Trial) -> Case | None:
@@ -174,6 +182,7 @@ _REMEDIES: tuple[Callable[[Case, Trial], Case | None], ...] = (
     _drop_instruments,
     _set_up_in_turn,
     _keep_to_stated_rounds,
+    _lengthen_pairs,
 )
 """For trouble that may be of our making. The first that applies gives the case to try again."""
 
