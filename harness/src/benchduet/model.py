@@ -78,7 +78,7 @@ class Evidence:
     """A sentence. Backticks mark code; nothing else in it is markup."""
     kind: str = "python"
     """`python`, `native`, `sampled` for Python in another thread or process, `operator`,
-    `compile`, `cuda`, `leak`, `startup`, or `none` when nothing stood out."""
+    `compile`, `cuda`, `parallelism`, `leak`, `startup`, or `none` when nothing stood out."""
     subject: str | None = None
     """The function or operator. Findings whose first evidence shares it have one cause."""
     file: str | None = None
@@ -89,7 +89,7 @@ class Evidence:
     base: _Number | None = None
     head: _Number | None = None
     unit: str | None = None
-    """What `base` and `head` count, per benchmark call: `calls`, `seconds` or `bytes`."""
+    """What `base` and `head` count in a call: `calls`, `seconds`, `bytes` or `cores`."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -50,8 +50,6 @@ class Begin:
     following: int | None
     exact: bool
     """Run just the rounds that `benchmark.pedantic` states."""
-    explain: bool = False
-    """A profile will be asked for, so watch what compiles."""
     gc_unfrozen: bool = False
     catching: bool = False
     """Its target is expected to raise."""
