@@ -101,6 +101,10 @@ class Plant:
     """A part of the names of the selected benchmarks that run the planted code."""
     cause: tuple[str, ...]
     """Words that one line of evidence must hold, besides pointing at the planted lines."""
+    located: bool = True
+    """Otherwise the evidence need not point at them."""
+    metric: str | None = None
+    """What must worsen, if not the time."""
 
     @property
     def native(self) -> bool:
@@ -147,7 +151,33 @@ PLANTS = (
         suite="benchmarks",
         keyword="test_compiled_td0",
         must_be_slower="test_compiled_td0",
+        metric="graph breaks",
         cause=("graph break", "td0_return_estimate"),
+    ),
+    Plant(
+        name="one-thread",
+        file="objectives/value/functional.py",
+        function="vec_td_lambda_return_estimate",
+        code="torch.set_num_threads(1)",
+        keyword="test_values and vec_td_lambda",
+        must_be_slower="test_values",
+        cause=("cores",),
+        located=False,
+    ),
+    Plant(
+        name="kept-loss",
+        file="objectives/dqn.py",
+        function="DQNLoss.forward",
+        replaces="return td_out",
+        code="""
+            self.__dict__.setdefault("history", []).append(loss)
+            return td_out
+        """,
+        keyword="(test_dqn_speed or test_ddpg_speed) and False-None",
+        must_be_slower="test_dqn_speed",
+        metric="leaked memory",
+        cause=("DQNLoss.forward",),
+        located=False,
     ),
     Plant(
         name="needless-copy",
@@ -272,7 +302,7 @@ def measure(plant: Plant, repository: Path, output: Path, cache: Path) -> list[d
 def rank_of_cause(plant: Plant, lines: range, evidence: list[dict]) -> int | None:
     for rank, each in enumerate(evidence[:LINES_IN_A_COMMENT], start=1):
         placed = each.get("file") == plant.path and each.get("line") in lines
-        if placed and all(word in each["text"] for word in plant.cause):
+        if (placed or not plant.located) and all(word in each["text"] for word in plant.cause):
             return rank
     return None
 
@@ -283,12 +313,16 @@ def show(plant: Plant, lines: range, rows: list[dict]) -> bool:
     print(f"\n{plant.name}, in {plant.function}")
     for row in rows:
         summary = f"  {row['name']}: {row['verdict']}, ratio {row['ratio'] or float('nan'):.2f}"
+        judged = next((it for it in row["metrics"] if it["name"] == plant.metric), row)
+        if judged is not row:
+            summary += f", {plant.metric} {judged['verdict']}"
         if plant.must_be_slower in row["name"]:
-            rank = rank_of_cause(plant, lines, row["evidence"])
-            outcomes.append(row["verdict"] == "worsened" and rank is not None)
+            rank = rank_of_cause(plant, lines, judged["evidence"])
+            found = judged["verdict"] == "worsened" and (judged is not row or not plant.metric)
+            outcomes.append(found and rank is not None)
             summary += f", cause on line {rank}" if rank else ", cause not in the first three lines"
         print(summary)
-        evidence = [each["text"] for each in row["evidence"][:LINES_IN_A_COMMENT]]
+        evidence = [each["text"] for each in judged["evidence"][:LINES_IN_A_COMMENT]]
         for text in evidence or row["notes"]:
             print(f"    {text}", flush=True)
     return bool(outcomes) and all(outcomes)
