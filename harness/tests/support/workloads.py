@@ -13,6 +13,10 @@ FAKE_CLOCK = """
     import sys
     import clock
     sys.modules["benchduet_worker.instruments.clock"].perf_counter = clock.now
+
+    def pytest_collection_modifyitems(config):
+        if session := getattr(config, "_benchmarksession", None):
+            session.options["max_time"] = 0.02  # Or each row would make a second's calls.
 """
 CLOCK = """
     import time
