@@ -154,15 +154,9 @@ TOTAL_EDITED = {"cart.py": CART.replace("total(): return 1", "total(): return 2"
     ("used", "change", "unmeasured"),
     [
         (None, {"generate.py": "2"}, []),
-        ("samples/a.csv", TOTAL_EDITED | {"README.md": "Prose."}, [False]),
+        ("samples/a.csv", {"README.md": "Prose."}, []),
         ("samples/a.csv", {"generate.py": "2"}, [True]),
-        ("samples/a.csv", {"cart.py": CART.replace("SIZE = 1", "SIZE = 2")}, [True]),
-        ("samples/a.csv", {"cart.py": CART.replace("index(): return 1", "index(): pass")}, [True]),
-        (
-            "samples/a.csv",
-            {"cart.py": CART.replace("total(): return 1", "total(): samples")},
-            [True],
-        ),
+        ("samples/a.csv", TOTAL_EDITED, [True]),
         ("pkg/table.json", TOTAL_EDITED, [True]),
         ("pkg/input.json", {"generate.py": "2"}, []),
         ("pkg/_version.py", {"generate.py": "2"}, []),
@@ -179,14 +173,14 @@ def test_an_ignored_file_that_may_hide_the_change_is_unmeasured_once_it_is_used(
     project.write(change)
     sides = prepare().sides
     assert not used or sides["base"].read(used)
-    notices = check_ignored(Repository(project.root), sides, {"cart.py"}, {"cart.py::total"})
+    notices = check_ignored(Repository(project.root), sides)
     assert [notice.unmeasured for notice in notices] == unmeasured
 
 
 def test_an_ignored_file_that_only_the_build_read_may_hide_the_change_too(project, prepare):
     built_by(project, "cat table > made", **{".gitignore": "table", "table": "1", "generate": "1"})
     project.write({"generate": "2"})
-    (notice,) = check_ignored(Repository(project.root), prepare().sides, (), ())
+    (notice,) = check_ignored(Repository(project.root), prepare().sides)
     assert notice.unmeasured and "`table`" in notice.text
 
 
@@ -197,7 +191,7 @@ def test_the_checkouts_extension_is_refused_once_its_source_differs(project, pre
     sides = prepare().sides
     assert sides["base"].read("pkg/fast.abi3.so")
     with pytest.raises(SideError, match=f"`{source}` differs.*`build`"):
-        check_ignored(Repository(project.root), sides, (), ())
+        check_ignored(Repository(project.root), sides)
 
 
 def test_a_failed_build_of_unchanged_sources_is_unmeasured_with_its_error(project, prepare):

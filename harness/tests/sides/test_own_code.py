@@ -79,15 +79,6 @@ def test_links_ignored_data_and_new_modules_are_each_sides_own(project):
     )
 
 
-def test_ignored_input_needs_no_setting_where_all_of_the_change_ran(project):
-    suite = benchmarks("a", extra="open('samples/monday.csv').read()")
-    files = {".gitignore": "samples/\n__pycache__/", "samples/monday.csv": "tea"}
-    project.commit(timed({**files, "work.py": work(a=1), "benchmarks/test_a.py": suite}))
-    project.write({"work.py": work(a=1.0)})
-    report = project.run()
-    assert report["status"] == "ok" and "samples/monday.csv" in report["notices"][0]
-
-
 def test_an_ignored_module_or_a_module_that_never_imports_keeps_a_run_from_ok(project):
     files = {
         ".gitignore": "pkg/made.py\n__pycache__/",

@@ -33,15 +33,9 @@ class Measuring:
 
 def check_ignored_files(it: Measuring) -> None:
     """Whether the checkout's ignored files that the sides have used may hide the change."""
-    if not it.run.repository:
-        return
-    launcher = it.schedule.slots.first.launcher
-    found = launcher.discoveries
-    imported = {file for files in found.own_files.values() for file in files}
-    traces = [trace for case in it.schedule.cases() for trace in case.readings.traces.values()]
-    traces += [trace for own in found.import_traces.values() for trace in own]
-    ran = {name for trace in traces for name in trace.functions | trace.shared}
-    it.results.on_ignored_files = check_ignored(it.run.repository, launcher.sides, imported, ran)
+    if it.run.repository:
+        sides = it.schedule.slots.first.launcher.sides
+        it.results.on_ignored_files = check_ignored(it.run.repository, sides)
 
 
 def compare_shared(it: Measuring) -> None:

@@ -1,11 +1,9 @@
 """What the difference between two git sides means for a run, apart from the timings."""
 
-import os
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 from benchduet.config import Settings, parse_settings
-from benchduet.diff.changes import Diff
 from benchduet.errors import BenchduetError, SideError
 from benchduet.git import Repository
 from benchduet.notices import Notice, listing, remark, unmeasured
@@ -63,16 +61,11 @@ def describe_changes(
     return notices
 
 
-def check_ignored(
-    repository: Repository,
-    sides: Mapping[str, ReadySide],
-    imported: Collection[str],
-    ran: Collection[str],
-) -> list[Notice]:
-    """Says which of the checkout's ignored files the sides used, since those may hide the change.
+def check_ignored(repository: Repository, sides: Mapping[str, ReadySide]) -> list[Notice]:
+    """Says which of the checkout's ignored files the sides used, unless `data` names them.
 
-    `imported` are the project's files that the workers loaded, and `ran` its functions that they
-    were seen to run, as `path::name`.
+    Nothing tells an input from a file that the project's own code made earlier. The second kind is
+    the same on both sides, and hides the change.
     """
     used: set[str] = set()
     for side in (it for it in sides.values() if it.spec.in_git):
@@ -84,37 +77,12 @@ def check_ignored(
     changed = [name for name in changed if not name.endswith(_PROSE)]
     if not changed:
         return []
-
-    # What differs and did not run can have had its effect only through a file made earlier.
-    older, newer = sorted((it.commit for it in specs), key=lambda commit: commit is None)
-    assert older
-    diff = Diff.between(repository, older, newer)
-    idle = {it.file for it in diff.edited_functions() if f"{it.file}::{it.name}" not in ran}
-    idle.update(diff.unfollowed())
-    not_run = [name for name in changed if name in idle or name not in imported]
-    # Code that did run may still have found its own earlier result, under a path that it names.
-    code = b"".join(side.read(name) or b"" for side in sides.values() for name in changed)
-    parts = {part for name in used for part in name.split("/")}
-    named = {part for part in parts if os.fsencode(part) in code}
-    doubtful = sorted(
-        name
-        for name in used
-        if not_run or name in sides["head"].generated or named.intersection(name.split("/"))
-    )
-    if doubtful:
-        return [
-            unmeasured(
-                f"The sides used the checkout's {listing(doubtful)}, which git ignores. If that is "
-                f"made from what differs, such as `{(not_run or changed)[0]}`, the change was not "
-                "measured. Under [tool.benchduet], name it in `data` if it is an input, in "
-                "`leave-out` if each side makes its own as it runs, or set `build` to the command "
-                "that makes it."
-            )
-        ]
     return [
-        remark(
-            f"The sides read the checkout's {listing(sorted(used))}, which git ignores. If the "
-            "project's own code made that, name it in `leave-out`, and else in `data`."
+        unmeasured(
+            f"The sides used the checkout's {listing(sorted(used))}, which git ignores. If that is "
+            f"made from what differs, such as `{changed[0]}`, the change was not measured. Under "
+            "[tool.benchduet], name it in `data` if it is an input, in `leave-out` if each side "
+            "makes its own as it runs, or set `build` to the command that makes it."
         )
     ]
 

@@ -61,8 +61,6 @@ class ReadySide:
     """Its extensions are built from its own sources."""
     ignored: tuple[str, ...] = ()
     """Its copies of the checkout's ignored files, apart from those that `data` names."""
-    generated: frozenset[str] = frozenset()
-    """Those of them that look as if the sources made them."""
     contents: SuiteContents = field(default_factory=SuiteContents)
     runner_deps: Path | None = None
     """The folder of the libraries that run its suite, where its environment lacks them."""
@@ -291,7 +289,7 @@ class Preparation:
             entries = [it for it in self._ignored if not (side.compiled and is_extension(it.name))]
             names = self._with_ignored(side, entries).ignored
             ignored = tuple(it for it in names if not self._copier.covers(self.settings.data, it))
-            return replace(side, ignored=ignored, generated=frozenset(self._generated))
+            return replace(side, ignored=ignored)
 
         return PreparedSides({role: add(side) for role, side in sides.items()})
 
