@@ -75,3 +75,13 @@ def test_a_cap_that_is_no_size_is_named(monkeypatch):
     monkeypatch.setenv("BENCHDUET_CACHE_SIZE", "big")
     with pytest.raises(BenchduetError, match="BENCHDUET_CACHE_SIZE"):
         Cache()
+
+
+def test_a_library_that_a_killed_linker_left_is_removed_from_the_compiled_code():
+    contents = {"empty.so": b"", "headless.so": bytes(64) + b"code", "whole.so": b"\x7fELF"}
+    cache = Cache()
+    folder = cache.compiled_code()
+    for name, content in contents.items():
+        (folder / name).write_bytes(content)
+    assert [file.name for file in cache.compiled_code().glob("*.so")] == ["whole.so"]
+    cache.close()

@@ -97,6 +97,18 @@ class Cache:
     def has(self, name: str) -> bool:
         return (self._entries / name / _COMPLETE).exists()
 
+    def compiled_code(self) -> Path:
+        """The folder for `torch.compile`, less the libraries that a killed linker left behind.
+
+        torch takes any such file for finished. A linker writes the file's header last.
+        """
+        folder = self.use("compiled", lambda _: True)
+        for library in folder.rglob("*.so"):
+            with suppress(OSError), library.open("rb") as file:
+                if not any(file.read(4)):
+                    library.unlink()
+        return folder
+
     def entries(self) -> list[CacheEntry]:
         """Least recently used first."""
         found = []

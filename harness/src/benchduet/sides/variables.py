@@ -134,7 +134,7 @@ def for_workers(
         # For the worker's whole life: changing it later makes torch.compile start again.
         ours.update(dict.fromkeys(_THREAD_LIMITS, str(settings.threads)))
     if "TORCHINDUCTOR_CACHE_DIR" not in env:
-        ours["TORCHINDUCTOR_CACHE_DIR"] = str(cache.use("compiled", lambda _: True))
+        ours["TORCHINDUCTOR_CACHE_DIR"] = str(cache.compiled_code())
     ours = {name: value for name, value in ours.items() if name not in settings.env}
     hidden = _NO_GPU if device == "cpu" else {}
     # Started from a test under xdist, pytest-benchmark would take a worker for one of xdist's.

@@ -120,7 +120,9 @@ def _call(
             worker.listen(worker in readable)
             if worker.busy or not isinstance(reply := worker.reply, Slice):
                 continue
-            seen[role].windows.append((reply.ended - reply.seconds, reply.ended))
+            # What times itself may do so in a child, at any point of the slice.
+            seconds = reply.wall if ready[role].own_clock else reply.seconds
+            seen[role].windows.append((reply.ended - seconds, reply.ended))
             now, (since, rounds) = time.monotonic(), asked[role]
             each = (now - since) / rounds
             # With a set-up between them, only a lone round shows when its calls ran.
