@@ -1,6 +1,7 @@
 """What our way of measuring could hide or invent is measured, or said on the row."""
 
 import json
+import os
 
 import pytest
 
@@ -8,7 +9,7 @@ from projects import Project
 from workloads import benchmarks, timed, verdicts, work
 
 WORK = """
-    import functools, gc, clock
+    import functools, gc, itertools, os, clock
     BASKETS = {baskets}
     tables = []
 
@@ -28,11 +29,31 @@ WORK = """
         clock.spend(1 + (gc.get_freeze_count() == 0 and {cost} > 1))
         if {cost} > 1:
             gc.collect()
+
+    def threads():
+        clock.spend(4 / (int(os.environ["OMP_NUM_THREADS"]) if {cost} == 1 else 1))
+
+    def cores():
+        clock.spend(4 / (len(os.sched_getaffinity(0)) if {cost} == 1 else 1))
+
+    def flush():
+        clock._now += {cost} // 3 * 0.6
+
+    def flushes(calls):
+        clock._now += 0.001
+        clock.time.sleep(1e-5)  # A call that never waits would count its CPU time.
+        if next(calls) % 200 == 0:
+            flush()
 """
 OTHERS = """
     def test_raises(benchmark):
         with pytest.raises(LookupError):
             benchmark(work.raises)
+
+    @pytest.mark.benchmark(max_time=1)
+    def test_flushes(benchmark):
+        calls = work.itertools.count(1)
+        benchmark(lambda: work.flushes(calls))
 
     def test_swallowed(benchmark):
         try:
@@ -50,10 +71,10 @@ OTHERS = """
 def report(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("hidden") / "project")
     base = WORK.format(baskets=[[2]], decorator="(lambda f: f)", cost=1)
-    suite = benchmarks("cached", "collects", extra=OTHERS)
+    suite = benchmarks("cached", "collects", "threads", "cores", extra=OTHERS)
     project.commit(timed({"work.py": base, "benchmarks/test_a.py": suite}))
     head = WORK.format(baskets=[[1], [2]], decorator="functools.cache", cost=3)
-    project.write({"work.py": head.replace("    tables = []", "    tables = []  # num_threads")})
+    project.write({"work.py": head})
     return project.run(env={"OMP_NUM_THREADS": "4"})
 
 
@@ -76,9 +97,17 @@ def test_a_gain_from_repeating_a_call_into_a_cache_is_not_simply_a_gain(report):
     assert row["verdict"] != "improved" or "cached" in row["note_codes"]
 
 
-def test_the_one_thread_is_mentioned_where_it_may_matter(report):
-    said = " ".join(report["notices"])
-    assert "`OMP_NUM_THREADS=4` was overridden" in said and "`work.py` is about threads" in said
+def test_libraries_have_the_threads_of_a_plain_run_and_pools_its_cores(report):
+    threads, cores = report["rows"]["test_threads"], report["rows"]["test_cores"]
+    assert (threads["verdict"], threads["ratio"]) == ("worsened", pytest.approx(4))
+    assert cores["ratio"] == pytest.approx(len(os.sched_getaffinity(0)))
+    assert (cores["conditions"]["threads"], cores["conditions"]["pinned"]) == (None, False)
+
+
+def test_a_cost_of_every_200th_call_is_found_with_its_true_mean(report):
+    row = report["rows"]["test_flushes"]
+    assert (row["verdict"], row["ratio"]) == ("worsened", pytest.approx(4, rel=0.1))
+    assert "rare_cost" in row["note_codes"]
 
 
 @pytest.mark.parametrize(
