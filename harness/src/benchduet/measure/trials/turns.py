@@ -218,7 +218,9 @@ class Turns:
 
     def request(self, rounds: int) -> TimeRounds:
         """For a slice under the present conditions."""
-        return TimeRounds(rounds, self._cpu_time, self.traits.limited)
+        # Only threads that exist are moved: a pool that we started would hang a benchmark's forks.
+        apart = self.traits.calls.native_threads and (self.traits.openmp or self._compiled)
+        return TimeRounds(rounds, self._cpu_time, self.traits.limited, apart)
 
     def take(self, rounds: int, only: str | None = None) -> Turn:
         """One side after the other, in random order."""
