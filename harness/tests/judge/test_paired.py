@@ -217,3 +217,13 @@ def test_a_rare_cost_is_found_whether_it_falls_once_or_twice_in_a_pair(cost):
             break
     assert found.verdict is Verdict.WORSENED
     assert ratio_of(found) == pytest.approx(1 + (cost - 1) / 20, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("untouched", "final", "verdict"),
+    [(False, False, None), (False, True, Verdict.INCONCLUSIVE), (True, False, Verdict.UNCHANGED)],
+)
+def test_edited_code_is_not_cleared_before_it_has_run_as_in_a_plain_run(untouched, final, verdict):
+    given = exact(1, 1), Criteria(threshold=5), Prior(untouched=untouched)
+    assert judge_pairs(*given).verdict is Verdict.UNCHANGED
+    assert judge_pairs(*given, ran_as_plain=False, final=final).verdict is verdict
