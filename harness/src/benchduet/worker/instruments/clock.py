@@ -8,10 +8,11 @@ slept, or read from a disk, keeps the wall time.
 from __future__ import annotations
 
 import gc
+import os
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from itertools import repeat
@@ -51,15 +52,26 @@ def _computed_since(waits: int, cpu_seconds: float) -> float | None:
     return used if _waits() == waits else None
 
 
+def _cpu_in_threads(ids: Iterable[int]) -> float:
+    seconds = 0.0
+    for id in ids:
+        # `pthread_getcpuclockid` gives the same clock, but may crash if the thread has ended.
+        with suppress(OSError):
+            seconds += time.clock_gettime(~id << 3 | _THREAD_CPU_CLOCK)
+    return seconds
+
+
 def cpu_in_python_threads() -> float:
     """The seconds used so far by the other Python threads that are alive. Only Linux tells."""
-    seconds = 0.0
-    for thread in threading.enumerate() if sys.platform == "linux" else ():
-        if thread.native_id not in (None, threading.get_native_id()):
-            # `pthread_getcpuclockid` gives the same clock, but may crash if the thread has ended.
-            with suppress(OSError):
-                seconds += time.clock_gettime(~(thread.native_id or 0) << 3 | _THREAD_CPU_CLOCK)
-    return seconds
+    threads = threading.enumerate() if sys.platform == "linux" else []
+    ids = {thread.native_id for thread in threads} - {threading.get_native_id()}
+    return _cpu_in_threads(filter(None, ids))
+
+
+def _update_process_clock() -> None:
+    """It lacks a running thread's time since the last tick, until that thread's clock is read."""
+    with suppress(OSError):
+        _cpu_in_threads(map(int, os.listdir("/proc/self/task")))  # noqa: PTH208
 
 
 class Clock:
@@ -76,12 +88,15 @@ class Clock:
         work = self._workload
         self.rounds_run += rounds
         self.computed = cpu_time = cpu_time and HAS_CPU_TIME
-        if not (work.setup or work.teardown):
-            return self._time(rounds * work.iterations, work.args, work.kwargs, cpu_time)
-        seconds = 0.0
-        for _ in range(rounds):
-            with work.round() as (args, kwargs):
-                seconds += self._time(work.iterations, args, kwargs, cpu_time)
+        if work.setup or work.teardown:
+            seconds = 0.0
+            for _ in range(rounds):
+                with work.round() as (args, kwargs):
+                    seconds += self._time(work.iterations, args, kwargs, cpu_time)
+        else:
+            seconds = self._time(rounds * work.iterations, work.args, work.kwargs, cpu_time)
+        if cpu_time:  # That is right only if no other thread worked, which the runner checks.
+            _update_process_clock()
         return seconds
 
     def _time(self, calls: int, args: Any, kwargs: Any, cpu_time: bool) -> float:
