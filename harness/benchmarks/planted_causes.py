@@ -266,23 +266,27 @@ def repository_for(plant: Plant, scratch: Path) -> Path:
 def apply(plant: Plant, repository: Path) -> range:
     """Edits the file, and gives the numbers of the planted lines."""
     path = repository / plant.path
-    source = path.read_text(encoding="utf-8")
     if plant.native:
-        lines = source.split("\n")
+        lines = path.read_text(encoding="utf-8").split("\n")
         at = next(n for n, line in enumerate(lines) if line.strip().startswith(plant.replaces))
         lines[at] = f"    {plant.code}"
         path.write_text("\n".join(lines), encoding="utf-8")
         return range(at + 1, at + 2)
+    return insert(path, plant.function, plant.code, plant.replaces)
+
+
+def insert(path: Path, function: str, code: str, replaces: str | None = None) -> range:
+    source = path.read_text(encoding="utf-8")
     body = ast.parse(source).body
-    for name in plant.function.split("."):
+    for name in function.split("."):
         body = [node for node in body if getattr(node, "name", None) == name][-1].body
-    if plant.replaces:
-        node = next(each for each in body if ast.unparse(each).startswith(plant.replaces))
+    if replaces:
+        node = next(each for each in body if ast.unparse(each).startswith(replaces))
         start, end = node.lineno - 1, node.end_lineno
     else:
         node = next(each for each in body if not isinstance(each, ast.Expr))
         start = end = node.lineno - 1
-    code = textwrap.indent(textwrap.dedent(plant.code).strip(), " " * node.col_offset)
+    code = textwrap.indent(textwrap.dedent(code).strip(), " " * node.col_offset)
     lines = source.split("\n")
     lines[start:end] = code.split("\n")
     path.write_text("\n".join(lines), encoding="utf-8")

@@ -3,6 +3,7 @@
     python harness/benchmarks/speed.py SCENARIO... [--runs N]
 
 same      the 95 eager benchmarks across a harmless edit, another one in each run
+executed  the same, across a harmless edit of functions that most of them run
 slowed    the same, with 32 of them 20% slower and 3 by 12%
 again     12 of them, one 20% slower, run for the second time
 all       all 149 across a harmless edit, from an empty compile cache
@@ -17,14 +18,22 @@ import statistics
 import sys
 import tempfile
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 from benchduet.resources import suites_folder
 from peer_trials import commit, execute, git, run_benchduet, run_reference
+from planted_causes import insert
 from torchrl_suite import EAGER, WRAPPER, copy_torchrl
 
 TWELVE = "step_mdp_speed[True-True or dqn_speed[False or td0_return or gae_speed[generalized"
 EDITED = ("envs/utils.py", "objectives/common.py", "objectives/value/functional.py")
+EXECUTED = {
+    "envs/utils.py": ["step_mdp"],
+    "objectives/utils.py": ["distance_loss"],
+    "objectives/value/functional.py": ["td0_return_estimate", "vec_generalized_advantage_estimate"],
+    "data/replay_buffers/storages/tensor.py": ["TensorStorage.get"],
+}
 WORK = """
 def work(steps):
     x = 0
@@ -68,6 +77,15 @@ def harmless(folder, number):
     return base, commit(folder)
 
 
+def executed(folder, number):
+    """Gives functions that the benchmarks run a local that nothing reads."""
+    base = git(folder, "rev-parse", "HEAD")
+    for file, functions in EXECUTED.items():
+        for function in functions:
+            insert(folder / "torchrl" / file, function, f"_unused_{number} = {number}")
+    return base, commit(folder)
+
+
 def measure(folder, revisions, keyword, output, *, twice=False, reference=True):
     selection = ["-k", keyword] if keyword else []
     arguments = ["torchrl", "--base", revisions[0], "--head", revisions[1], *selection]
@@ -92,9 +110,20 @@ def summary(output):
         "verdicts": dict(Counter(row["verdict"] for row in rows)),
         "pairs a finding": round(statistics.fmean(pairs), 1) if pairs else None,
         "with evidence": sum(bool(row["evidence"]) for row in rows),
+        "other findings": [
+            f"{row.get('name', 'project')}: {it['name']}"
+            for row in (report, *rows)
+            for it in (*row.get("metrics", ()), *row.get("startup", ()), *_memory_of(row))
+            if it["verdict"] in ("worsened", "improved")
+        ],
+        "status": report["status"],
         "overall": report["overall"]["verdict"],
         "time_spent": report["time_spent"],
     }
+
+
+def _memory_of(row):
+    return [{"name": "memory", **row["memory"]}] if row.get("memory") else []
 
 
 def small(folder, output):
@@ -140,30 +169,32 @@ def releases(folder, output):
     return {"seconds": round(seconds, 1), **summary(output)}
 
 
-def scenario(name, folder, number, output, noises):
+def scenario(name, folder, number, output, args):
     if name == "noisy":
-        return noisy(folder, output, noises)
+        return noisy(folder, output, args.noise)
     if name in ("small", "releases"):
         return {"small": small, "releases": releases}[name](folder, output)
     copy_torchrl(folder)
-    if name in ("same", "all"):
-        keyword = EAGER if name == "same" else None
-        return measure(folder, harmless(folder, number), keyword, output, reference=number == 1)
+    run = partial(measure, folder, output=output, reference=args.reference and number == 1)
+    if name in ("same", "executed", "all"):
+        edit = executed if name == "executed" else harmless
+        return run(edit(folder, number), None if name == "all" else EAGER)
     if name == "again":
         revisions = planted(folder, {"functional, 'generalized_advantage_estimate'": 20})
-        return measure(folder, revisions, TWELVE, output, twice=True)
+        return run(revisions, TWELVE, twice=True)
     loops = ("td1_return_estimate", "td_lambda_return_estimate", "vec_td1_return_estimate")
     percents = {"utils, 'step_mdp'": 20, **{f"functional, {name!r}": 12 for name in loops}}
-    return measure(folder, planted(folder, percents), EAGER, output)
+    return run(planted(folder, percents), EAGER)
 
 
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    names = ["same", "slowed", "again", "all", "releases", "small", "noisy"]
+    names = ["same", "executed", "slowed", "again", "all", "releases", "small", "noisy"]
     parser.add_argument("scenarios", nargs="+", choices=names)
     parser.add_argument("--noise", type=float, nargs="+", default=[3.5], help="percent, for noisy")
+    parser.add_argument("--no-reference", dest="reference", action="store_false")
     parser.add_argument("--runs", type=int, default=1)
     parser.add_argument("--output", type=Path, default=Path("speed"), help="for the reports")
     args = parser.parse_args()
@@ -171,7 +202,7 @@ def main():
         for number in range(1, args.runs + 1):
             with tempfile.TemporaryDirectory() as folder:
                 output = args.output.resolve() / f"{name}-{number}.json"
-                figures = scenario(name, Path(folder), number, output, args.noise)
+                figures = scenario(name, Path(folder), number, output, args)
                 print(name, json.dumps(figures), flush=True)
 
 
