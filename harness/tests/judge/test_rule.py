@@ -54,7 +54,7 @@ def test_identical_code_seldom_has_a_finding_whatever_the_noise(noise):
 
 
 def test_recorded_identical_code_seldom_has_a_finding_or_stays_undecided(recorded):
-    same = replay.replay(recorded, runs=50)
+    same = replay.replay(recorded, runs=200)
     assert same.alarmed <= 0.03
     assert same.called(Verdict.INCONCLUSIVE) <= 0.03
     assert same.coverage >= 0.93

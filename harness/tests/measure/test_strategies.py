@@ -91,7 +91,7 @@ class FakeWorker(Worker):
             return
         request, self.request = self.request, None
         pinned = self.core is not None
-        threads = self.threads if self.calls > self.threaded_from and not request.one_thread else 1
+        threads = self.threads if self.calls > self.threaded_from else 1
         elsewhere = self.work * max(0, threads - 1)
         self.timed.append((request, pinned, all(it.suspended for it in others(self))))
         computed = request.cpu_time and threads == 1
@@ -227,23 +227,21 @@ def test_native_threads_get_all_cores_with_the_other_side_suspended(threaded_fro
     assert WORLD.excluded == 1 and traits.alone and not traits.background
 
 
-@pytest.mark.parametrize("compiled", [False, True])
-def test_sides_that_gain_alike_are_pinned_with_one_thread_unless_compiled(compiled):
-    sides = (FakeWorker(1e-4, threads=2, reply=Ready(compiled=compiled)) for _ in range(2))
-    _, traits = measure(*sides, may_limit=True, core=1)
-    found = traits.conditions.threads, traits.conditions.pinned, WORLD.excluded
-    assert found == ((None, False, 1) if compiled else (1, True, 0))
+def test_a_worker_whose_torch_has_one_thread_is_pinned_and_says_so():
+    _, traits = measure(*(FakeWorker(1e-4, reply=Ready(one_thread=True)) for _ in range(2)), core=1)
+    assert (traits.conditions.threads, traits.conditions.pinned, WORLD.excluded) == (1, True, 0)
+    assert traits.torch and traits.limited
 
 
 @pytest.mark.parametrize(
     ("seconds", "ready", "search", "calls", "enough"),
     [
         (1e-4, Ready(), math.inf, 10_000, True),
-        (1e-4, Ready(), 0, 1024, False),
+        (1e-4, Ready(), 0.1, 1000, False),
         (1e-4, Ready(plain_seconds=3), math.inf, 30_000, True),
         (1e-4, Ready(stated_rounds=2000), math.inf, 2000, True),
-        (0.01, Ready(), 0, 100, True),
-        (2, Ready(), 0, 4, True),  # The fifth is the one that warmed it up.
+        (0.01, Ready(), 1.1, 100, True),
+        (2, Ready(), 11, 4, True),  # The fifth is the one that warmed it up.
     ],
 )
 def test_the_head_goes_on_to_as_many_calls_as_a_plain_run(seconds, ready, search, calls, enough):

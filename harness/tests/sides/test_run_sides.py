@@ -6,7 +6,6 @@ from pathlib import PurePosixPath
 
 import pytest
 
-from benchduet.config import Settings
 from benchduet.git import Repository
 from benchduet.sides.building.snapshots import file_digests
 from benchduet.sides.changes import describe_changes
@@ -41,7 +40,7 @@ def test_a_merge_base_leaves_out_what_main_did_since(project):
     project.git("switch", "--quiet", "--create", "topic", fork)
     base, head = (resolve_side(it, project.root) for it in ("main...", "HEAD"))
     repository = Repository(project.root)
-    (notice,) = describe_changes(repository, base, head, PurePosixPath(), Settings(), False)
+    (notice,) = describe_changes(repository, base, head, PurePosixPath(), False)
     assert base.commit == fork and "same commit" in notice.text
 
 

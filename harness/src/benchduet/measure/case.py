@@ -30,6 +30,8 @@ class Readings:
     """Each tuple has an entry for each pair."""
 
     timings: tuple[PairTiming, ...] = ()
+    on_one_thread: tuple[PairTiming, ...] = ()
+    """Earlier pairs, set aside while `timings` holds those with all of torch's threads."""
     first_calls: tuple[tuple[FirstCall, FirstCall], ...] = ()
     metrics: dict[str, tuple[tuple[Metric, Metric], ...]] = field(default_factory=dict)
     """What the instruments read."""
@@ -85,6 +87,12 @@ class Case:
     @property
     def threshold(self) -> float:
         return self.criteria.threshold
+
+    @property
+    def may_use_one_thread(self) -> bool:
+        """Sides that run the same code gain alike. Only a first pair's trace shows if they do."""
+        is_first = not (self.readings.timings or self.readings.on_one_thread)
+        return is_first or self.prior.untouched or self.traits.gains_alike
 
     @cached_property
     def judgement(self) -> Judgement:

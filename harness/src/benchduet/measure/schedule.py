@@ -16,6 +16,7 @@ from benchduet.measure.case import Case
 from benchduet.measure.priors import with_priors
 from benchduet.measure.rows import row_of
 from benchduet.measure.slots import Round, Slots
+from benchduet.measure.thread_gain import with_thread_gain
 from benchduet.measure.trials.adapt import learn
 from benchduet.measure.trials.trial import run_trial
 from benchduet.measure.trials.turns import Sampling
@@ -32,7 +33,7 @@ _LEAST_SAMPLING = 0.03
 # this share of a start together, and for so many seconds each at most.
 _SHARE_OF_START = 0.5
 _MOST_SAMPLING = 1.0
-# The seconds that a round's first pairs share, to look for rare costs beyond their least calls.
+# The seconds that a round's first pairs share, to look for rare costs.
 _FIRST_SEARCHES = 4.0
 # A tight budget leaves each benchmark time for so many samplings.
 _SAMPLINGS_KEPT = 6
@@ -189,9 +190,6 @@ class Schedule:
             return True
         limit = max(limit, _MOST_OF_REST * self._budget.left())
         sampling = self._sampling(case, waiting) if case.wants_timing else None
-        if sampling and case.traits.limited and not sampling.may_limit:
-            # It runs edited code after all, so a ratio on one thread need not hold on more.
-            case = replace(case, readings=replace(case.readings, timings=()))
         try:
             with self._budget.limited(limit):
                 trial = run_trial(pair, case, following, sampling=sampling)
@@ -204,7 +202,8 @@ class Schedule:
             case = replace(case, traits=replace(case.traits, fresh=True))
         else:
             errors = tuple(it.message for it in trial.done.values() if it.outcome == "failed")
-            case = learn(replace(case, errors=errors), trial, self._why_not_on_base(pair, case))
+            learnt = learn(replace(case, errors=errors), trial, self._why_not_on_base(pair, case))
+            case = with_thread_gain(case, learnt)
         self._keep(case)
         if case.pending and pair.core is None:
             self.slots.prepare_forks()
@@ -229,14 +228,9 @@ class Schedule:
             seconds,
             case.threshold,
             calls=1 if even else PERIOD,
-            may_limit=self._may_be_untouched(case),
             whole=case.traits.rare_cost and not even,
             search_seconds=self._search_seconds(case, hurried=affordable < _SAMPLING),
         )
-
-    def _may_be_untouched(self, case: Case) -> bool:
-        """Its first trial's trace is read only at the end of the round."""
-        return case.prior.untouched or (self._diagnose and not case.readings.trials)
 
     def _search_seconds(self, case: Case, *, hurried: bool) -> float | None:
         """A first pair searches too, since edited code that seldom runs is missing from a trace."""

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from benchduet.config import Settings
 from benchduet.measure.case import Case
@@ -65,9 +66,18 @@ class _Batch:
         return sum(map(self.round.cost, self.queue.left()))
 
 
-def _needs(case: Case) -> tuple[bool, bool]:
-    """Whether its workers must start afresh, and whether it must run alone."""
-    return case.traits.fresh, case.traits.fresh or case.traits.alone
+class _Needs(NamedTuple):
+    """Cases that differ in these cannot share their workers."""
+
+    fresh: bool
+    alone: bool
+    all_threads: bool
+
+
+def _needs(case: Case) -> _Needs:
+    traits = case.traits
+    all_threads = traits.torch and not case.may_use_one_thread
+    return _Needs(traits.fresh, traits.fresh or traits.alone, all_threads)
 
 
 class Slots:
@@ -101,11 +111,10 @@ class Slots:
         """If the first slot's pair is running, it is used. None is left running."""
         self._interrupted.clear()
         for needs in sorted(set(map(_needs, round.cases))):
-            fresh, alone = needs
             cases = [case for case in round.cases if _needs(case) == needs]
-            forking = not (fresh or self.first.workers) and self._await_fork_server()
+            forking = not (needs.fresh or self.first.workers) and self._await_fork_server()
             batch = _Batch(round, cases, self.first, forking)
-            if self._may_run_several and not alone:
+            if self._may_run_several and not needs.alone:
                 self._work_in_parallel(batch)
             else:
                 self._work(self.first, batch)

@@ -59,10 +59,12 @@ class Traits:
     """Its calls do not spin on the clock, so the sides' may overlap. `None` until that matters."""
     collects_differently: bool = False
     """One side runs full garbage collections far more often than the other."""
-    openmp: bool = False
-    """It has shown that its other threads are OpenMP's."""
+    torch: bool = False
+    """Its worker has loaded torch, whose threads can be limited."""
     limited: bool = False
     """It was last timed with one of those."""
+    gains_alike: bool = False
+    """Its sides have shown that they gain alike from more of them, or nothing."""
     enough_calls: bool = False
     """One process has made as many calls as a plain run would."""
     rare_cost: bool = False
@@ -72,8 +74,8 @@ class Traits:
 
     @property
     def ran_as_plain(self) -> bool:
-        """With as many threads and calls as a plain run."""
-        return self.enough_calls and not self.limited
+        """Its ratio holds for as many threads and calls as a plain run has."""
+        return self.enough_calls and (self.gains_alike or not self.limited)
 
     @property
     def parallel(self) -> bool:

@@ -16,7 +16,7 @@ from .instruments import INSTRUMENTS
 from .instruments.clock import Clock, cpu_in_python_threads, perf_counter
 from .instruments.compiling import CompileWatch
 from .instruments.leaks import LEAK, Growth, leak
-from .instruments.openmp import one_openmp_thread, openmp_threads_apart
+from .instruments.openmp import openmp_threads_apart
 from .instruments.startup import StartupWatch
 from .messages import (
     Begin,
@@ -61,12 +61,14 @@ class BenchmarkLoop:
         recorder: Recorder | None,
         request: Begin,
         startup: StartupWatch,
+        one_thread: bool,
     ) -> None:
         self._channel = channel
         self._root = root
         self._recorder = recorder
         self._exact = request.exact
         self._resetting = request.resetting
+        self._one_thread = one_thread
         self._idle_since = 0.0
         self.startup = startup
         self._compiling = CompileWatch(root)
@@ -96,8 +98,7 @@ class BenchmarkLoop:
         elsewhere_before = _cpu_elsewhere()
         own_before = thread_time()
         collections_before = _full_collections()
-        limit = one_openmp_thread() if request.one_thread else nullcontext()
-        with limit, openmp_threads_apart() if request.threads_apart else nullcontext():
+        with openmp_threads_apart() if request.threads_apart else nullcontext():
             seconds = clock.run(request.rounds, cpu_time=request.cpu_time)
         collections = _full_collections() - collections_before
         wall = perf_counter() - began
@@ -150,6 +151,7 @@ class BenchmarkLoop:
         return Ready(
             first=first,
             compiled=self._compiling.has_compiled,
+            one_thread=self._one_thread,
             cuda=cuda.in_use(),
             iterations=workload.iterations * workload.inner_loops,
             warmup_rounds=workload.warmup_rounds,

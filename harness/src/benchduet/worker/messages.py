@@ -57,6 +57,8 @@ class Begin:
     """Make its input afresh before each call. `None` to find out whether that matters."""
     fork: bool = False
     """One that wants a process of its own may have a fork. Otherwise it uses the worker up."""
+    one_thread: bool = False
+    """Limit torch, for this benchmark and for the worker's later ones."""
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,6 @@ class TimeRounds:
     rounds: int
     cpu_time: bool = False
     """Leave out the time for which other programs pushed it aside."""
-    one_thread: bool = False
-    """Limit OpenMP meanwhile."""
     threads_apart: bool = False
     """Keep OpenMP's threads off the caller's core meanwhile."""
 
@@ -217,6 +217,8 @@ class Ready:
     first: float | None = None
     """The seconds of the first round."""
     compiled: bool = False
+    one_thread: bool = False
+    """We have limited torch."""
     cuda: bool = False
     iterations: int = 1
     warmup_rounds: int = 0

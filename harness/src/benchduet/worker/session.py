@@ -24,6 +24,7 @@ from .benchmark_loop import BenchmarkLoop
 from .failures import failure, last_line, quotable, skip_reason
 from .instruments.compiling import hook_dynamo
 from .instruments.imports import project_imports, watch_imports
+from .instruments.openmp import limit_torch_to_one_thread
 from .instruments.startup import StartupWatch
 from .isolation import run_isolated
 from .kinds import KINDS
@@ -106,6 +107,7 @@ class Session:
         self._value: Metric | None = None
         self._loop: BenchmarkLoop | None = None
         self._catching = False
+        self._one_thread = False
         self._raised: str | None = None
         self._previous: pytest.Item | None = None
         self._expected: pytest.Item | None = None
@@ -239,9 +241,13 @@ class Session:
             with contextlib.suppress(Exception):
                 item.session._setupstate.teardown_exact(item)
         self._previous, self._expected = item, following
+        if request.one_thread and not self._one_thread:
+            self._one_thread = limit_torch_to_one_thread()
         threads = threading.active_count()
         startup = StartupWatch(self._root, getattr(item, "function", None))
-        self._loop = BenchmarkLoop(self._channel, self._root, self._recorder, request, startup)
+        self._loop = BenchmarkLoop(
+            self._channel, self._root, self._recorder, request, startup, self._one_thread
+        )
         if self._recorder:
             self._recorder.start()
         try:

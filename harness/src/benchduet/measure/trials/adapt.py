@@ -56,7 +56,9 @@ def _with_note(case: Case, note: Note) -> Case:
 
 def _without_timings(case: Case) -> Case:
     """They were taken in a way that has proved wrong for it."""
-    return replace(case, readings=replace(case.readings, timings=(), first_calls=()))
+    return replace(
+        case, readings=replace(case.readings, timings=(), on_one_thread=(), first_calls=())
+    )
 
 
 def _without_instruments(case: Case, trial: Trial) -> Case:

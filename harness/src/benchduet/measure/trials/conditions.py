@@ -12,8 +12,6 @@ class Conditions:
     pin: bool = True
     threads: int | None = None
     """The limit on libraries' threads. Without one they have what a plain run gives them."""
-    may_limit: bool = False
-    """As far as is known both sides run the same code, and so gain alike from OpenMP's threads."""
     on_linux: bool = True
     """Other systems have no affinity, and no clock that all processes are known to share."""
     both_sides: bool = True

@@ -12,8 +12,6 @@ from statistics import median
 
 from benchduet.measure.trials.turns import Sampling, Slices, Turn, Turns
 
-# A search that is kept short still makes this many rounds, if a plain run would.
-_LEAST_ROUNDS = 1024
 # A slice stands out if it takes this many times a usual one, which no drift of the machine does.
 _SLOW = 3
 # Later slices set what is usual only up to this factor, or a lasting step up would hide itself.
@@ -26,7 +24,7 @@ def search_for_rare_costs(turns: Turns, paired: Slices, sampling: Sampling) -> N
     if sampling.search_seconds is None or not (is_compared and paired):
         return
     wanted = turns.plain_rounds()
-    most = max(_LEAST_ROUNDS, sampling.search_seconds / turns.round_seconds())
+    most = sampling.search_seconds / turns.round_seconds()
     rounds = turns.calibration.rounds
     later: dict[str, list[float]] = defaultdict(list)
     take, may_pin = _way_to_search(turns, paired, sampling.threshold)

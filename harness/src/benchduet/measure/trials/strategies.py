@@ -218,9 +218,10 @@ def _least_slices(turns: Turns, sampling: Sampling, calls: int) -> int:
 def _sample(turns: Turns, slices: Slices, sampling: Sampling, take: Callable[[int], Turn]) -> None:
     """Adds turns until the ratio is precise enough, time is up, or other threads' work shows."""
     rounds = turns.calibration.rounds
-    least = _least_slices(turns, sampling, sampling.calls)
     was_threaded = turns.traits.calls.threaded or turns.traits.background
     while not slices or turns.has_time_for_a_turn():
+        # Asked anew, since a stall in calibration makes a plain run's calls look few.
+        least = _least_slices(turns, sampling, sampling.calls)
         if len(slices) >= least and turns.spent() >= sampling.seconds:
             return
         turns.keep(slices, take(rounds), rounds)

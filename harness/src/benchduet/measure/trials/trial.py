@@ -132,6 +132,8 @@ class _Steps:
         traits, places = self.case.traits, self.pair.collected[role].places
         # Where the sides clash, a shared fixture that stayed up would be in the other's way.
         following = None if traits.clashes else self.following
+        settings, device = self.pair.launcher.settings, self.pair.launcher.scope.device
+        ours_to_limit = settings.pin and settings.threads is None and device == "cpu"
         return messages.Begin(
             index=places[self.case.id],
             following=places.get(following.id) if following else None,
@@ -139,7 +141,8 @@ class _Steps:
             gc_unfrozen=traits.collects_differently,
             catching=bool(traits.raises),
             resetting=traits.changes_input,
-            fork=self.pair.launcher.settings.fork and not traits.fresh,
+            fork=settings.fork and not traits.fresh,
+            one_thread=ours_to_limit and self.case.may_use_one_thread,
         )
 
     def _time(self, ready: dict[str, Worker], setup_seconds: float) -> None:
@@ -152,7 +155,6 @@ class _Steps:
         conditions = Conditions(
             pin=settings.pin,
             threads=settings.threads,
-            may_limit=self.sampling.may_limit and settings.pin and settings.threads is None,
             on_linux=sys.platform == "linux",
             both_sides=len(ready) == len(ROLES),
             core=pair.core,

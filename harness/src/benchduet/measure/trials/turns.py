@@ -57,8 +57,6 @@ class Sampling:
     threshold: float
     calls: int = PERIOD
     """At least, as long as that takes no more than a few seconds."""
-    may_limit: bool = False
-    """It may be timed with one of OpenMP's threads."""
     whole: bool = False
     """Both sides make as many calls as a plain run would, however long that takes."""
     search_seconds: float | None = None
@@ -155,9 +153,6 @@ class Turns:
         self._rounds_kept = 0
         self._restart_clock()
         readies = self._ready.values()
-        # torch.compile would start again with another number of threads.
-        self._compiled = any(it.compiled for it in readies)
-        self._may_limit = conditions.may_limit and not self._compiled
         self.rounds_made = max(1, min(it.warmup_rounds for it in readies))
         calls = Calls(
             on_gpu=traits.calls.on_gpu or any(it.cuda for it in readies),
@@ -165,7 +160,8 @@ class Turns:
             stated_rounds=min(it.stated_rounds or 0 for it in readies),
             threaded=self.has_children,
         )
-        self.traits = replace(traits, calls=calls, limited=False)
+        limited = any(it.one_thread for it in readies)
+        self.traits = replace(traits, calls=calls, limited=limited, torch=traits.torch or limited)
 
     @property
     def has_children(self) -> bool:
@@ -219,8 +215,8 @@ class Turns:
     def request(self, rounds: int) -> TimeRounds:
         """For a slice under the present conditions."""
         # Only threads that exist are moved: a pool that we started would hang a benchmark's forks.
-        apart = self.traits.calls.native_threads and (self.traits.openmp or self._compiled)
-        return TimeRounds(rounds, self._cpu_time, self.traits.limited, apart)
+        apart = self.traits.calls.native_threads and self.traits.torch and not self.traits.limited
+        return TimeRounds(rounds, self._cpu_time, apart)
 
     def take(self, rounds: int, only: str | None = None) -> Turn:
         """One side after the other, in random order."""
@@ -286,14 +282,7 @@ class Turns:
         """Sizes the slices, and finds out how the calls behave on the cores of a plain run."""
         if not self.traits.calls.threaded:
             self._calibrate_once()
-        if self.traits.calls.native_threads and self._may_limit:
-            self._may_limit = False
-            self.observe(limited=True)
-            self._observe_calls(threaded=False, native_threads=False, waits=False)
-            self._calibrate_once()
-            self.observe(openmp=not self.traits.calls.threaded)
         if self.traits.calls.threaded:
-            self.observe(limited=False)
             self._calibrate_once()
         if self.calibration.turns:
             last = self.calibration.turns[-1].values()

@@ -16,19 +16,16 @@ def _process() -> ctypes.CDLL:
     return ctypes.CDLL(None)
 
 
-@contextmanager
-def one_openmp_thread() -> Iterator[None]:
-    """Where OpenMP's symbols are not global, as torch makes them, this does nothing."""
-    set_threads = getattr(_process(), "omp_set_num_threads", None)
-    if set_threads is None:
-        yield
-        return
-    before = _process().omp_get_max_threads()
-    set_threads(1)
-    try:
-        yield
-    finally:
-        set_threads(before)
+def limit_torch_to_one_thread() -> bool:
+    """For the rest of the process: `torch.compile` would start again at each change.
+
+    False if the suite has not loaded torch.
+    """
+    torch = sys.modules.get("torch")
+    if not (torch and hasattr(torch, "set_num_threads")):
+        return False
+    torch.set_num_threads(1)
+    return True
 
 
 @contextmanager
