@@ -251,6 +251,13 @@ def test_the_head_goes_on_to_as_many_calls_as_a_plain_run(seconds, ready, search
     assert traits.enough_calls is enough and not traits.rare_cost
 
 
+@pytest.mark.parametrize("seconds", [(1e-4, 0.05), (0.05, 1e-4)], ids=["slower", "faster"])
+def test_a_far_slower_side_does_not_make_the_calls_that_the_other_has_time_for(seconds):
+    sides = [FakeWorker(each) for each in seconds]
+    _, traits = measure(*sides, sampling=Sampling(0.25, 5, search_seconds=math.inf))
+    assert traits.enough_calls and max(side.calls for side in sides) < 30
+
+
 @pytest.mark.parametrize(
     ("base", "head", "core", "found"),
     [

@@ -147,7 +147,7 @@ class Turns:
         self._cpu_time = False
         self._suspended = False
         self._usage = {role: _Usage() for role in workers}
-        self._round_seconds = math.inf
+        self._round_seconds = dict.fromkeys(workers, math.inf)
         self._waited: list[bool] = []
         self._collections = Counter[str]()
         self._rounds_kept = 0
@@ -172,8 +172,8 @@ class Turns:
         return is_pinned(self.traits, self.conditions)
 
     def round_seconds(self) -> float:
-        """Of the quickest round so far, with its set-up."""
-        return max(self._round_seconds, 1 / _MOST_ROUNDS)
+        """Of the slower side's quickest round so far, with its set-up."""
+        return max(*self._round_seconds.values(), 1 / _MOST_ROUNDS)
 
     def plain_rounds(self) -> int:
         """About how many a plain run would make."""
@@ -256,7 +256,7 @@ class Turns:
         if self._suspended:
             worker.suspend(True)
         seconds = max(time.monotonic() - began, reply.seconds)
-        self._round_seconds = min(self._round_seconds, seconds / rounds)
+        self._round_seconds[role] = min(self._round_seconds[role], seconds / rounds)
         by_children = cpu_seconds(children) - before
         self._out_of_turn[role] += reply.cpu_out_of_turn - by_children
         reply = replace(reply, cpu=reply.cpu + by_children)
