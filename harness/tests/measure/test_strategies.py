@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from benchduet.measure.traits import Calls, Traits
-from benchduet.measure.trials import time_slicing, turns
+from benchduet.measure.trials import rare_costs, time_slicing, turns
 from benchduet.measure.trials.conditions import Conditions, counts_cpu_time, is_pinned
 from benchduet.measure.trials.strategies import choose, take_slices
 from benchduet.measure.trials.turns import Sampling, Turns
@@ -249,6 +249,12 @@ def test_the_head_goes_on_to_as_many_calls_as_a_plain_run(seconds, ready, search
     _, traits = measure(base, head, sampling=Sampling(0.25, 5, search_seconds=search), core=1)
     assert head.calls == pytest.approx(calls, rel=0.02) and base.calls < 200
     assert traits.enough_calls is enough and not traits.rare_cost
+
+
+@pytest.mark.parametrize(("slow", "found"), [({9, 19, 29, 39}, True), ({9}, False)])
+def test_a_rare_cost_counts_where_the_pair_itself_made_all_of_the_calls(slow, found):
+    paired = [31.0 if number in slow else 1.0 for number in range(50)]
+    assert (rare_costs._excess(paired, []) > 0.05) is found
 
 
 @pytest.mark.parametrize("seconds", [(1e-4, 0.05), (0.05, 1e-4)], ids=["slower", "faster"])

@@ -19,7 +19,7 @@ PERIOD = 20
 _SAMPLES_KEPT = 200
 _LEAST_TIME = 1e-12  # `Timing.ops` divides by the mean.
 # Fewer slices often agree by chance. Time slicing has many turns in each, and needs half as many.
-_LEAST_SLICES = 8
+LEAST_SLICES = 8
 # A pair may end once its standard error is this share of the threshold, or of a large change.
 _SHARE_OF_THRESHOLD = 0.2
 _SHARE_OF_CHANGE = 1 / 12
@@ -95,7 +95,7 @@ def slices_suffice(pair: PairTiming, *, threshold: float) -> bool:
 
     It asks how precise the ratio is, never whether it looks unchanged: that would favour clearing.
     """
-    least = _LEAST_SLICES // 2 if pair.time_sliced else _LEAST_SLICES
+    least = LEAST_SLICES // 2 if pair.time_sliced else LEAST_SLICES
     if min(len(pair.base), len(pair.head)) < least or not (ratio := read_pair(pair)):
         return False
     wanted = max(

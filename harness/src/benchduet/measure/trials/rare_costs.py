@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from statistics import median
 
+from benchduet.judge.paired import LEAST_SLICES
 from benchduet.measure.trials.turns import Sampling, Slices, Turn, Turns
 
 # A slice stands out if it takes this many times a usual one, which no drift of the machine does.
@@ -32,7 +33,8 @@ def search_for_rare_costs(turns: Turns, paired: Slices, sampling: Sampling) -> N
         while turns.rounds_made < min(wanted, most) and turns.has_time_for_a_turn():
             for role, reply in take(rounds).items():
                 later[role].append(turns.per_call(role, reply, rounds))
-    if any(100 * _excess(paired.times[role], later[role]) > sampling.threshold for role in later):
+    excesses = (_excess(times, later[role]) for role, times in paired.times.items())
+    if 100 * max(excesses) > sampling.threshold:
         turns.observe(rare_cost=True)
     # `--timeout` would stop every other pair at the same call.
     if turns.rounds_made >= wanted or turns.is_near_timeout():
@@ -54,8 +56,13 @@ def _way_to_search(
 
 
 def _excess(paired: Sequence[float], later: Sequence[float]) -> float:
-    """The share by which the later slices that stand out raise the mean of all."""
+    """The share by which the slices that stand out raise the mean of all."""
     usual = min(median([*paired, *later]), _MOST_DRIFT * median(paired))
     if usual <= 0:
         return 0
-    return sum(it / usual - 1 for it in later if it > _SLOW * usual) / (len(paired) + len(later))
+    slow_paired = [it for it in paired if it > _SLOW * usual]
+    slow = [it for it in later if it > _SLOW * usual]
+    # This pair may have met by chance what a shorter one would miss. A lone slow slice is a stall.
+    if 1 < len(slow_paired) < len(paired) / LEAST_SLICES:
+        slow += slow_paired
+    return sum(it / usual - 1 for it in slow) / (len(paired) + len(later))
