@@ -257,6 +257,12 @@ def test_a_rare_cost_counts_where_the_pair_itself_made_all_of_the_calls(slow, fo
     assert (rare_costs._excess(paired, []) > 0.05) is found
 
 
+def test_a_pair_of_a_plain_runs_calls_is_never_shorter_than_a_usual_one():
+    sides = [FakeWorker(2e-3, reply=Ready(plain_seconds=0.01)) for _ in range(2)]
+    pair, _ = measure(*sides, sampling=Sampling(0.25, 5, whole=True))
+    assert len(pair.head) * pair.calls >= 20
+
+
 @pytest.mark.parametrize("seconds", [(1e-4, 0.05), (0.05, 1e-4)], ids=["slower", "faster"])
 def test_a_far_slower_side_does_not_make_the_calls_that_the_other_has_time_for(seconds):
     sides = [FakeWorker(each) for each in seconds]

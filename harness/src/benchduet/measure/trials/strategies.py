@@ -207,12 +207,12 @@ def _slices_of_calibration(turns: Turns) -> Slices:
 
 
 def _least_slices(turns: Turns, sampling: Sampling, calls: int) -> int:
-    """Enough for so many `calls`, if those are quick."""
-    least = math.ceil(
-        (turns.plain_rounds() if sampling.whole else calls) / turns.calibration.rounds
-    )
-    is_quick = least * turns.calibration.turn_seconds <= _MOST_FOR_LEAST_CALLS
-    return max(_LEAST_SLICES, least) if sampling.whole or is_quick else _LEAST_SLICES
+    """Enough for so many `calls`, if those are quick, and for a plain run's if it wants those."""
+    rounds = turns.calibration.rounds
+    for_calls = math.ceil(calls / rounds)
+    is_quick = for_calls * turns.calibration.turn_seconds <= _MOST_FOR_LEAST_CALLS
+    for_plain_run = math.ceil(turns.plain_rounds() / rounds) if sampling.whole else 0
+    return max(_LEAST_SLICES, for_calls if is_quick else 0, for_plain_run)
 
 
 def _sample(turns: Turns, slices: Slices, sampling: Sampling, take: Callable[[int], Turn]) -> None:
