@@ -125,22 +125,22 @@ class Clock:
             self.ended = perf_counter()
             used = _computed_since(*mark) if mark and not work.timer else None
             if work.repeat:
-                used = self._part_of_own_figure(used, seconds / ((self.ended - began) or 1))
+                used = self._part_of_own_figure(used, seconds, self.ended - began)
             self.computed &= used is not None
             return seconds if used is None else min(seconds, used)
         finally:
             if collecting:
                 gc.enable()
 
-    def _part_of_own_figure(self, used: float | None, share_of_wall: float) -> float | None:
+    def _part_of_own_figure(self, used: float | None, figure: float, wall: float) -> float | None:
         """Other programs took their share of a suite's own figure, if that covers its whole call.
 
         A figure that has ever been longer than its call matches the wall clock only by chance.
         """
-        self._beyond_the_wall |= share_of_wall > 1
-        if used is None or share_of_wall <= _NEARLY_ALL or self._beyond_the_wall:
+        self._beyond_the_wall |= figure > wall
+        if used is None or figure <= _NEARLY_ALL * wall or self._beyond_the_wall:
             return None
-        return used * share_of_wall
+        return used * figure / wall
 
 
 def _after(first: Callable[[], None], target: Callable[..., Any]) -> Callable[..., Any]:
