@@ -14,6 +14,7 @@ from benchduet.explain.parallelism import with_parallelism
 from benchduet.explain.sampled_deltas import is_explained, with_sampled
 from benchduet.explain.sampling.collect import open_to_sampling
 from benchduet.ids.canonical import without_parameters
+from benchduet.judge.paired import PERIOD
 from benchduet.measure.allocation import profile_seconds
 from benchduet.measure.case import Case
 from benchduet.measure.slots import Round, Slots
@@ -28,9 +29,8 @@ from benchduet.sides.progress import Progress
 # A profile aims at this many seconds of calls, and may take the longer time to fit in one period.
 _USUAL_SECONDS = 0.1
 _LONGEST_SECONDS = 0.3
-_MOST_CALLS = 200
 # Calls come in whole periods, so that a cost in every 20th call falls on both sides alike.
-_PERIOD = 20
+_MOST_CALLS = 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,9 +97,9 @@ def _in_order(rows: Iterable[Row], *, hurried: bool) -> list[Row]:
 
 
 def _calls_to_profile(seconds: float) -> int:
-    if seconds * _PERIOD > _LONGEST_SECONDS:
+    if seconds * PERIOD > _LONGEST_SECONDS:
         return max(1, round(_LONGEST_SECONDS / seconds))
-    return min(_MOST_CALLS, _PERIOD * max(1, round(_USUAL_SECONDS / seconds / _PERIOD)))
+    return min(_MOST_CALLS, PERIOD * max(1, round(_USUAL_SECONDS / seconds / PERIOD)))
 
 
 class _Profiler:
