@@ -28,6 +28,9 @@ inputs:
   affected:
     description: Measure only what the change can reach, by the recorded history.
     default: "false"
+  tests:
+    description: Time the edited functions that no benchmark runs, while the project's unit tests run.
+    default: "false"
   comment:
     description: "`always`, `on-change` or `never`."
     default: always

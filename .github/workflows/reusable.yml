@@ -47,6 +47,7 @@ on:
       suite: {type: string}
       args: {type: string}
       affected: {type: boolean, default: true}
+      tests: {type: boolean, default: false}
       comment: {type: string, default: always}
       combine: {type: boolean, default: false}
       fail-on-regression: {type: boolean, default: false}
@@ -157,6 +158,7 @@ jobs:
           shard: ${{ matrix.job.shard }}
           label: ${{ inputs.label }}
           affected: ${{ inputs.affected && github.event_name == 'pull_request' }}
+          tests: ${{ inputs.tests && github.event_name == 'pull_request' }}
           comment: never
           fail-on-regression: ${{ inputs.fail-on-regression }}
           issue: ${{ inputs.issue }}

@@ -27,6 +27,7 @@ _Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
 _Percent = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
 _AMOUNT = r"(\d{1,9}(?:\.\d+)?)\s*"
+_DURATIONS = ("budget", "timeout", "tests-budget")
 _EXPECTED = {
     "suite": 'a list of paths, such as ["benchmarks"]',
     "pytest-args": 'a list of arguments, such as ["--ignore", "slow"]',
@@ -48,6 +49,10 @@ _EXPECTED = {
     "overall-threshold": "a number of percent, 0 or more, such as 2",
     "overall-gate": "true or false",
     "startup-gate": "true or false",
+    "tests": "true or false",
+    "tests-budget": 'a time, such as "5m"',
+    "tests-threshold": "a number of percent, 0 or more, such as 25",
+    "tests-gate": "true or false",
     "override": "tables, each under [[tool.benchduet.override]]",
     "accept": "tables, each under [[tool.benchduet.accept]]",
     "command": "tables, each under [[tool.benchduet.command]]",
@@ -115,6 +120,10 @@ class Settings(_Table, frozen=True, kw_only=True):
     overall_threshold: _Percent = OVERALL_THRESHOLD
     overall_gate: bool = False
     startup_gate: bool = False
+    tests: bool = False
+    tests_budget: str = "2m"
+    tests_threshold: _Percent = 25.0
+    tests_gate: bool = False
     store: _Text = "results"
     override: tuple[Override, ...] = ()
     accept: tuple[Accept, ...] = ()
@@ -160,8 +169,8 @@ def parse_settings(data: bytes, origin: str) -> Settings:
     names = [command.name for command in settings.command]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise BenchduetError(f"{origin}: two commands are named `{twice}`. Rename one.")
-    for key, text in (("budget", settings.budget), ("timeout", settings.timeout)):
-        if text is not None:
+    for key in _DURATIONS:
+        if (text := getattr(settings, key.replace("-", "_"))) is not None:
             parse_duration(text, f"{origin}: `{key}` in [tool.benchduet]")
     return settings
 
@@ -221,7 +230,7 @@ def _loosened(table: dict[str, Any]) -> dict[str, Any]:
     for key in ("suite", "dependency-files", "data", "share", "leave-out"):
         if isinstance(table.get(key), str):
             table[key] = [table[key]]
-    for key in ("budget", "timeout"):
+    for key in _DURATIONS:
         if type(table.get(key)) in (int, float):
             table[key] = str(table[key])
     if isinstance(env := table.get("env"), dict):

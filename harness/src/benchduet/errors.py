@@ -7,6 +7,10 @@ class BenchduetError(Exception):
     exit_code = 2
 
 
+class NoBenchmarks(BenchduetError):
+    """The suite holds none."""
+
+
 class SideError(BenchduetError):
     """A side could not be built, installed or collected. The run still leaves a report."""
 

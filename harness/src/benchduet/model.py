@@ -248,6 +248,33 @@ class Row:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Edited:
+    """A function of both sides whose code the change edits, and what measured it."""
+
+    file: str
+    name: str
+    line: _Count | None = None
+    """The first that differs, on the head."""
+    benchmarks: tuple[str, ...] | None = None
+    """The ids of the compared rows whose timed call runs it; `None` where that is unknown."""
+    tests: tuple[str, ...] = ()
+    """The ids of the unit tests that timed it. All that follows comes from those."""
+    verdict: Verdict | None = None
+    ratio: _Ratio | None = None
+    interval: tuple[_Ratio, _Ratio] | None = None
+    base: _Seconds | None = None
+    head: _Seconds | None = None
+    """The time inside it, in all those tests together."""
+    reason: str | None = None
+    """Why `--tests` gave it no verdict, or an inconclusive one: a clause that follows its name."""
+    evidence: tuple[Evidence, ...] = ()
+
+    @property
+    def id(self) -> str:
+        return f"{self.file}::{self.name}"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Overall:
     """The geometric mean of the ratios of the rows that were compared."""
 
@@ -332,6 +359,15 @@ class Report:
     """What the whole project pays once: its import."""
     startup_gate: bool = False
     """This and the rows' `startup` count for the status and the gate."""
+    edited: tuple[Edited, ...] | None = None
+    """`None` where there is no diff, as between two releases or two saved results."""
+    unfollowed: dict[str, str] = field(default_factory=dict)
+    """The changed files of which `edited` does not tell all, each with what it holds: `native`,
+    `top-level` for Python outside functions, `unparsed`, or `data` in a package."""
+    tests: bool = False
+    """Unit tests were to time the edited functions that no benchmark runs."""
+    tests_gate: bool = False
+    """A function that they found slower trips the gate."""
     method: str = "paired"
     """`paired`, `files`, `classic`, or `single` for one result with nothing to compare."""
     metric: str = "ops"
@@ -349,7 +385,7 @@ class Report:
     """ISO 8601, UTC."""
     seconds: _Seconds | None = None
     time_spent: dict[str, _Seconds] = field(default_factory=dict)
-    """Of those, on `build`, `start`, `setup`, `timing` and `evidence`."""
+    """Of those, on `build`, `start`, `setup`, `timing`, `evidence` and `tests`."""
     command: tuple[str, ...] = ()
     """The arguments that repeat the run elsewhere, from `benchduet` on, without `-k`."""
     suite: tuple[str, ...] = ()

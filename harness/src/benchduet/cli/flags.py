@@ -31,6 +31,8 @@ class SettingFlags:
     budget: str | None = None
     timeout: str | None = None
     benchmarks_from: str | None = None
+    tests: bool | None = None
+    tests_budget: str | None = None
 
     def given(self) -> dict[str, object]:
         return {name: it for name, it in asdict(self).items() if it not in (None, "")}

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from benchduet.cli.log import say
@@ -43,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--python-version", metavar="VERSION", help="default: the project's")
     add("--label", help="measure only pull requests that have this label")
     add("--shards", type=int, default=1, metavar="N", help="spread each job over N runners")
+    add("--tests", action="store_true", help="also time edited functions with the unit tests")
     add("--nightly", action="store_true", help="record history each night, not on each push")
     add("--only-on-change", action="store_true", help="comment only when something changed")
     add("--combine", action="store_true", help="one comment for the CPU and the GPU")
@@ -105,12 +107,13 @@ def _suites(named: list[str], project: Project, settings: Settings) -> list[str]
         return [suite if suite == SHIPPED else from_project(suite) for suite in named]
     if settings.suite or settings.command:
         return []
-    if project.found:
+    if project.found or project.unit_tests:
         return project.suite
     raise BenchduetError(
         "No benchmarks were found: no test uses the `benchmark` fixture or marker, and there is no "
         "asv suite, pyperf script or [[tool.benchduet.command]]. Write one, or name the suite: "
-        "`benchduet init benchmarks`."
+        "`benchduet init benchmarks`. Or have your unit tests time the functions that each pull "
+        "request edits: `benchduet init --tests`."
     )
 
 
@@ -136,9 +139,12 @@ def _write(args: argparse.Namespace, repository: Repository, action: str) -> boo
     root, runners = repository.root, _runners(args)
     project = _project(args.suites, repository)
     settings = load_settings(root / project.folder)
+    project = replace(project, unit_tests=args.tests or settings.tests)
     suites = _suites(args.suites, project, settings)
     folder = root / ".github/workflows"
     placement = place(folder, action)
+    if not (suites or project.found or settings.suite or settings.command):
+        placement.free.pop("benchmarks-history", None)  # The history holds only benchmarks.
     plan = workflows.Scaffold(
         action=action,
         runners=runners,
@@ -156,6 +162,7 @@ def _write(args: argparse.Namespace, repository: Repository, action: str) -> boo
         shards=args.shards,
         nightly=args.nightly,
         only_on_change=args.only_on_change,
+        tests=args.tests,
         # A pull request is measured with its base's settings, which lack the suite at first.
         suite=shlex.join(suites) if suites else None,
     )
@@ -172,6 +179,8 @@ def _write(args: argparse.Namespace, repository: Repository, action: str) -> boo
     if placement.free.keys() - {"benchmarks-comment"}:
         steps = "".join(f"\n  {command}" for command in plan.setup) or " nothing"
         say(f"They use Python {plan.python}, and in {plan.directory or 'the root'} run:{steps}")
+    if "benchmarks" in placement.free and not project.unit_tests:
+        say("To time the edited functions that no benchmark runs, add the input `tests: true`.")
     if project.others:
         say(f"Left out, as other projects: {', '.join(project.others)}. Copy a job for each.")
     return bool(placement.free)

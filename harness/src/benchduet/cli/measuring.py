@@ -24,6 +24,13 @@ def add_measuring_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add = parser.add_argument_group("measuring").add_argument
     add("-k", dest="keyword", metavar="EXPR", help="only the benchmarks that match, as in pytest")
+    add(
+        "--only",
+        action="append",
+        default=[],
+        metavar="ID",
+        help="only this benchmark, or this edited function; may be repeated",
+    )
     add("--device", choices=("cpu", "cuda"), default="cpu", help="cpu hides every GPU")
     add("--budget", metavar="TIME", help="for the whole run, as 90s or 20m")
     add("--timeout", metavar="TIME", help="for one benchmark on one side (default: 10m)")
@@ -40,10 +47,12 @@ def plan_from(args: argparse.Namespace) -> Plan:
     flags = typed(SettingFlags, args)
     settings = flags.settings()
     parse_duration(settings.timeout, "--timeout")
+    parse_duration(settings.tests_budget, "--tests-budget")
     scope = Scope(
         directory=Path.cwd(),
         suites=tuple(args.suites),
         keyword=args.keyword,
+        only=tuple(args.only),
         pytest_args=tuple(args.pytest_args),
         device=args.device,
         python=args.python,

@@ -14,6 +14,7 @@ from benchduet.judge.gate import (
     compared_nothing,
     has_worsened,
     import_worsened,
+    slower_functions,
     trips_gate,
 )
 from benchduet.judge.saved.classic import as_classic
@@ -158,6 +159,8 @@ def _offences(report: Report) -> str:
     found = [f"{counted(number, 'benchmark')} {word}" for word, number in counts if number]
     found += ["the suite as a whole worsened"] if all_worsened(report) else []
     found += ["the import got slower"] if import_worsened(report) else []
+    if report.tests_gate and (slower := slower_functions(report)):
+        found.append(f"{counted(slower, 'edited function')} worsened")
     found += ["the budget or an error left nothing compared"] if compared_nothing(report) else []
     return " and ".join(found) or "the benchmarks could not be run"
 

@@ -34,6 +34,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="whose thresholds and accepted regressions count (default: base on a pull request)",
     )
     add_measuring_arguments(parser)
+    add = parser.add_argument_group("edited functions that no benchmark runs").add_argument
+    add(
+        "--tests",
+        action=argparse.BooleanOptionalAction,
+        help="time them while the project's unit tests run",
+    )
+    add("--tests-budget", metavar="TIME", help="for that, beside --budget (default: 2m)")
     add = parser.add_argument_group("spending less").add_argument
     add("--affected", action="store_true", help="measure only what the change can reach")
     add("--shard", type=_shard, metavar="I/N", help="measure one share of the suite")
@@ -60,6 +67,7 @@ def main(args: argparse.Namespace) -> int:
         base=args.base,
         head=args.head,
         shard=args.shard,
+        follows_edits=True,
         affected=args.affected,
         store=args.store and args.store.absolute(),
         save=options.save,

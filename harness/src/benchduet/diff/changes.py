@@ -5,9 +5,9 @@ docstring, layout or unread annotations, does not change it.
 """
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum
 from functools import cache, cached_property
 
 from benchduet.diff import native, python
@@ -32,16 +32,21 @@ class EditedFunction:
     last_line: int
     changed_line: int
 
+    @property
+    def id(self) -> str:
+        """As a trace of the head names it."""
+        return f"{self.file}::{self.name}"
 
-class Unfollowed(Enum):
+
+class Unfollowed(str, Enum):
     """Why a change to a file cannot be put down to Python functions."""
 
-    NATIVE = auto()
-    TOP_LEVEL = auto()
+    NATIVE = "native"
+    TOP_LEVEL = "top-level"
     """Python outside any function, such as a constant, other than an import."""
-    UNPARSED = auto()
+    UNPARSED = "unparsed"
     """Python that this interpreter cannot parse. A side's own may be newer."""
-    NOT_CODE = auto()
+    NOT_CODE = "data"
     """Data, settings or prose."""
 
 
@@ -49,7 +54,7 @@ class Diff:
     """`files` include all that differ. A file is read only once it is asked about."""
 
     def __init__(self, read: Callable[[str], Versions], files: Collection[str] = ()) -> None:
-        self._files = frozenset(files)
+        self.files = frozenset(files)
         self._read = cache(read)
         self._functions = cache(self._parse_python)
         self._definitions = cache(self._parse_native)
@@ -68,11 +73,14 @@ class Diff:
 
         return cls(read, files)
 
+    def without(self, files: Iterable[str]) -> "Diff":
+        return Diff(self._read, self.files.difference(files))
+
     def edited_functions(self) -> list[EditedFunction]:
         """By file and line. New and deleted functions are not among them."""
         before: dict[str, python.Functions] = {}
         after: dict[str, python.Functions] = {}
-        for file in sorted(file for file in self._files if file.endswith(".py")):
+        for file in sorted(file for file in self.files if file.endswith(".py")):
             before[file], after[file] = map(python.outermost, self._functions(file))
         removed_from: dict[str, list[str]] = {}
         for file, functions in before.items():
@@ -98,7 +106,7 @@ class Diff:
 
     def unfollowed(self) -> dict[str, Unfollowed]:
         """The changed files for which `edited_functions` does not tell all."""
-        return {file: why for file in sorted(self._files) if (why := self._why_unfollowed(file))}
+        return {file: why for file in sorted(self.files) if (why := self._why_unfollowed(file))}
 
     def changed_line(self, file: str, name: str, mentioning: str = "") -> int | None:
         """A changed line of a Python function, by its `__qualname__`; `None` if it is the same.
@@ -147,7 +155,7 @@ class Diff:
 
     @cached_property
     def _changed_native_files(self) -> list[str]:
-        files = sorted(filter(native.is_native, self._files))
+        files = sorted(filter(native.is_native, self.files))
         return [file for file in files if len(set(self._read(file))) > 1]
 
     def _why_unfollowed(self, file: str) -> Unfollowed | None:
@@ -180,7 +188,7 @@ class Diff:
             return {}, {}
 
     def _parse_native(self, file: str) -> tuple[list[native.Definition], list[native.Definition]]:
-        if file not in self._files:  # Such as Cython's output, which is huge.
+        if file not in self.files:  # Such as Cython's output, which is huge.
             return [], []
         old, new = self._read(file)
         return native.definitions_in(file, old or b""), native.definitions_in(file, new or b"")

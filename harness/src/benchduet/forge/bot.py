@@ -63,6 +63,7 @@ def shows_change(report: Report) -> bool:
     verdicts = {*overall, *(verdict for row in rows for verdict in row.verdicts)}
     startup = (*report.startup, *(it for row in rows for it in row.startup))
     verdicts |= {it.verdict for it in startup} & FINDINGS
+    verdicts |= {it.verdict for it in report.edited or () if it.verdict}
     worrying = report.status in (Status.FAIL, Status.WARNING) or any(row.likely for row in rows)
     return worrying or not verdicts.isdisjoint(_NEWS)
 

@@ -35,6 +35,7 @@ class Inputs(msgspec.Struct, frozen=True, kw_only=True, rename="kebab"):
     shard: str = ""
     label: str = "benchmark"
     affected: bool = False
+    tests: bool = False
     comment: Literal["always", "on-change", "never"] = "always"
     template: str = ""
     fail_on_regression: bool = False
@@ -167,5 +168,6 @@ def run_arguments(
         *([f"--shard={inputs.shard}"] if inputs.is_shard else []),
         *([f"--store={store}"] if store else []),
         *(["--affected"] if inputs.affected else []),
+        *(["--tests"] if inputs.tests else []),
         *_words(inputs.args, "args"),  # Last, since it may hold `--` and pytest's own.
     ]

@@ -37,6 +37,11 @@ def all_worsened(report: Report) -> bool:
     return bool(overall and overall.gate and overall.verdict is Verdict.WORSENED)
 
 
+def slower_functions(report: Report) -> int:
+    """Of those that unit tests timed."""
+    return sum(it.verdict is Verdict.WORSENED for it in report.edited or ())
+
+
 def status_of(report: Report) -> Status:
     rows = report.benchmarks
     if report.error or any(row.verdict is Verdict.FAILED for row in rows):
@@ -44,14 +49,24 @@ def status_of(report: Report) -> Status:
     worsened = any(has_worsened(row, startup=report.startup_gate) for row in rows)
     if worsened or any(map(_switched_off, rows)) or all_worsened(report) or import_worsened(report):
         return Status.WARNING
+    if slower_functions(report):
+        return Status.WARNING
     if report.incomplete or any(_is_unmeasured(row) or _likely_slower(row) for row in rows):
         return Status.INCONCLUSIVE
     compared = [row for row in rows if row.verdict in _COMPARED]
     if not compared:
-        spared = any(row.unaffected for row in rows) and not report.interrupted
-        return Status.OK if spared else Status.INCONCLUSIVE
+        spared = any(row.unaffected for row in rows) or (not rows and _tests_sufficed(report))
+        return Status.OK if spared and not report.interrupted else Status.INCONCLUSIVE
     unsure = sum(Verdict.INCONCLUSIVE in row.verdicts for row in compared)
     return Status.INCONCLUSIVE if unsure > _UNSURE_SHARE * len(compared) else Status.OK
+
+
+def _tests_sufficed(report: Report) -> bool:
+    """With no benchmarks, `ok` takes a verdict on every edited function, or a change to no code."""
+    verdicts = {it.verdict for it in report.edited or ()}
+    if not verdicts:
+        return report.tests and not report.unfollowed
+    return verdicts <= {Verdict.UNCHANGED, Verdict.IMPROVED}
 
 
 def conclude(report: Report, settings: Settings, today: datetime.date) -> Report:
@@ -72,6 +87,7 @@ def trips_gate(report: Report) -> bool:
         bool(report.error)
         or all_worsened(report)
         or import_worsened(report)
+        or (report.tests_gate and slower_functions(report) > 0)
         or compared_nothing(report)
         or any(
             row.verdict is Verdict.FAILED

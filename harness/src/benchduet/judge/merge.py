@@ -1,13 +1,13 @@
 """Joins the shards of one run into one report, and says what is wrong with the set."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from benchduet.errors import BenchduetError
 from benchduet.judge.gate import has_worsened, status_of
 from benchduet.judge.overall import judge_overall
-from benchduet.model import Report, Row, Side, Status, Verdict, merge_reach
+from benchduet.model import Edited, Report, Row, Side, Status, Verdict, merge_reach
 from benchduet.notices import unmeasured, with_notices
 
 
@@ -36,6 +36,7 @@ def merge_reports(reports: Sequence[Report]) -> Report:
         benchmarks=rows,
         overall=overall and judge_overall(rows, overall.threshold, overall.gate),
         startup=next((part.startup for part in parts if part.startup), ()),
+        edited=_edited(parts, has_gaps=bool(gaps)),
         base=_side([first.base, *(part.base for part in parts)]),
         head=_side([first.head, *(part.head for part in parts)]),
         started=min((part.started for part in parts if part.started), default=None),
@@ -160,6 +161,22 @@ def _rows(parts: Sequence[Report]) -> tuple[Row, ...]:
     for row in (row for part in parts for row in part.benchmarks):
         rows[row.id] = max(rows.get(row.id, row), row, key=weight)
     return tuple(rows[id] for id in sorted(rows))
+
+
+def _edited(parts: Sequence[Report], *, has_gaps: bool) -> tuple[Edited, ...] | None:
+    """No benchmark runs a function only if every part knows that none of its own does."""
+    if all(part.edited is None for part in parts):
+        return None
+    entries = defaultdict(list)
+    for entry in (entry for part in parts for entry in part.edited or ()):
+        entries[entry.id].append(entry)
+    merged = []
+    for same in entries.values():
+        ids = tuple(sorted({id for it in same for id in it.benchmarks or ()}))
+        known = not has_gaps and sum(it.benchmarks is not None for it in same) == len(parts)
+        timed = max(same, key=lambda it: (bool(it.verdict), bool(it.reason)))
+        merged.append(replace(timed, benchmarks=ids if ids or known else None))
+    return tuple(merged)
 
 
 def _side(sides: Sequence[Side | None]) -> Side | None:

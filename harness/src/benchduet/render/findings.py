@@ -121,6 +121,7 @@ KINDS = (
     Kind("slower", _WORSE, "slower", _moved("time", _WORSE), by_cause),
     Kind("memory", _WORSE, "with more memory", _moved("memory", _WORSE), by_test),
     Kind("worse", _WORSE, "worse", _moved("metric", _WORSE), by_test),
+    Kind("slower-function", _WORSE, "slower in tests", _moved("function", _WORSE), by_cause),
     Kind(
         "failed",
         Verdict.FAILED,
@@ -157,6 +158,7 @@ KINDS = (
     ),
     Kind("startup", _WORSE, "with a costlier start-up", _moved("startup", _WORSE), by_test),
     Kind("faster", _BETTER, "faster", _moved("time", _BETTER), by_cause),
+    Kind("faster-function", _BETTER, "faster in tests", _moved("function", _BETTER), by_cause),
     Kind("less-memory", _BETTER, "with less memory", _moved("memory", _BETTER), by_test),
     Kind("better", _BETTER, "better", _moved("metric", _BETTER), by_test),
     Kind("less-startup", _BETTER, "with a cheaper start-up", _moved("startup", _BETTER), by_test),
@@ -236,7 +238,8 @@ def _names(entries: list[Entry], label: Callable[[Row], str]) -> Sentence:
         for name, number in tests[:_NAMED_TESTS]
     )
     others = len(tests[_NAMED_TESTS:])
-    return sentence(named, f" and {counted(others, 'more test')}" if others else "")
+    noun = "more function" if entries[0].number.kind == "function" else "more test"
+    return sentence(named, f" and {counted(others, noun)}" if others else "")
 
 
 def _others(entries: list[Entry], also: list[list[Entry]], label: Callable[[Row], str]) -> Sentence:
@@ -259,7 +262,7 @@ def _describe(kind: Kind, entries: list[Entry]) -> tuple[str, str]:
     differ = first.headline not in ("", last.headline)
     if first.built_in:
         return first.headline, f"the largest: {first.detail}" if differ else first.detail
-    ranges = differ and first.kind in ("time", "memory")
+    ranges = differ and first.kind in ("time", "memory", "function")
     if not kind.proven:
         return f"Likely {'up to ' if ranges else ''}{first.headline or 'changed'}", "not yet proven"
     return f"{'Up to ' if ranges else ''}{first.headline or kind.words.title()}", first.detail
@@ -271,6 +274,8 @@ def why_no_evidence(report: Report, finding: Finding) -> str:
     reasons = [it.text for it in notes_of(row) if it.code in _OF_THE_PROFILE]
     if finding.evidence or any(reason in finding.notes for reason in reasons):
         return ""
+    if finding.first.number.kind == "function":
+        return "`--tests-budget` left no time to profile it."
     if finding.first.number.built_in:
         return "No one function, line or fixture accounts for much of it."
     if not finding.traits.compared:

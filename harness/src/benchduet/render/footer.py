@@ -19,6 +19,7 @@ _PHASES = {
     "setup": "set-up",
     "timing": "timing",
     "evidence": "evidence",
+    "tests": "unit tests",
 }
 
 
@@ -140,8 +141,10 @@ def repeat_command(report: Report, finding: Finding) -> str:
         words = ["benchduet", "run", "--base", short[base], "--head", short[head]]
     name = finding.first.row.name
     expression = keyword(function_of(name) if finding.tests[0][1] > 1 else name)
-    if expression and finding.first.row.id != PROJECT:
-        cut = words.index("--") if "--" in words else len(words)
+    cut = words.index("--") if "--" in words else len(words)
+    if finding.first.number.kind == "function":
+        words[cut:cut] = ["--only", finding.first.row.id]
+    elif expression and finding.first.row.id != PROJECT:
         words[cut:cut] = ["-k", expression]
     command = shlex.join(words)
     # A command that had to be altered to be shown would not do what it says.

@@ -19,7 +19,7 @@ BUILT_IN = (*_COMPILING, _LEAK, *_STARTUP)
 @dataclass(frozen=True, kw_only=True)
 class Number:
     kind: str
-    """`time`, `memory`, `metric` or `startup`."""
+    """`time`, `memory`, `metric`, `startup`, or `function` for the time inside an edited one."""
     name: str
     verdict: Verdict
     own: bool = False
@@ -127,6 +127,19 @@ def _time(row: Row) -> Number:
         headline=change,
         detail=amounts and f"95% interval {amounts}",
         caption="Time per call",
+    )
+
+
+def time_inside(row: Row) -> Number:
+    """For a row that stands for an edited function."""
+    it = _time(row)
+    return replace(
+        it,
+        kind="function",
+        own=True,
+        headline=f"{it.change} in unit tests",
+        detail=", ".join(filter(None, (f"{it.head}, was {it.base}", it.detail))),
+        caption="Time inside it, in all those tests",
     )
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from benchduet.judge.gate import all_worsened, has_worsened, import_worsened
 from benchduet.model import FINDINGS, JudgedMetric, Report, Row, Status, Verdict
 from benchduet.render.changes import TIME
+from benchduet.render.edited import coverage
 from benchduet.render.text import Sentence, Span, counted, sentence
 
 STATUS_MARKS = {
@@ -35,6 +36,8 @@ class Summary:
     compared: bool
     """There was a base to compare with."""
     total: int
+    counts_shown: bool
+    """A run with an error, or with unit tests alone, has no benchmarks to count."""
     improved: int
     worsened: int
     """In any number that counts for the status."""
@@ -71,6 +74,7 @@ def summary_of(report: Report) -> Summary:
         colour=colour,
         compared=compared,
         total=len(report.benchmarks),
+        counts_shown=bool(report.benchmarks) or not (report.error or report.tests),
         improved=sum(Verdict.IMPROVED in row.verdicts for row in rows),
         worsened=len(worsened),
         accepted=sum(row.accepted is not None for row in worsened),
@@ -83,6 +87,7 @@ def summary_of(report: Report) -> Summary:
 
 
 def _statements(report: Report) -> Iterator[Statement]:
+    yield from map(Statement, coverage(report, no_change=_nothing_moved(report)))
     if report.overall and (overall := _overall(report)):
         tone = report.overall.verdict if report.overall.verdict in FINDINGS else None
         # "Overall: unchanged" would deny a finding in anything else.
@@ -99,6 +104,13 @@ def _statements(report: Report) -> Iterator[Statement]:
         yield Statement(sentence(Span("Not settled", strong=True), words), Verdict.INCONCLUSIVE)
     if unaffected := _unaffected(report):
         yield Statement(sentence(unaffected))
+
+
+def _nothing_moved(report: Report) -> bool:
+    rows = [row for row in report.benchmarks if not is_unaffected(row)]
+    verdicts = {verdict for row in rows for verdict in row.verdicts}
+    moved = _other_numbers_moved(report) or (report.overall and report.overall.verdict in FINDINGS)
+    return verdicts == {Verdict.UNCHANGED} and not (moved or report.incomplete)
 
 
 def _startup(report: Report) -> list[JudgedMetric]:

@@ -9,10 +9,11 @@ from benchduet.judge.gate import has_worsened
 from benchduet.model import Evidence, Report, Row, Verdict
 from benchduet.notes import NoteCode, notes_of, with_notes
 from benchduet.render import links, units
+from benchduet.render.edited import finding_rows
 from benchduet.render.findings import Finding, find
 from benchduet.render.footer import conditions_of, footer_of, repeat_command
 from benchduet.render.grouping import PROJECT, Entry
-from benchduet.render.numbers import Number, effect, numbers_of
+from benchduet.render.numbers import Number, effect, numbers_of, time_inside
 from benchduet.render.summary import is_unaffected, summary_of
 from benchduet.render.text import Sentence, Span, clip, joined, sentence
 
@@ -52,7 +53,8 @@ class View:
         self.report = report
         self.rows = [_said_once(row) for row in report.benchmarks if not is_unaffected(row)]
         self._ids: dict[str, set[str]] = defaultdict(set)
-        for row in report.benchmarks:
+        functions = finding_rows(report)
+        for row in (*report.benchmarks, *functions):
             self._ids[row.name].add(row.id)
         project = Row(
             id=PROJECT, name="the whole project", verdict=Verdict.UNCHANGED, startup=report.startup
@@ -60,7 +62,10 @@ class View:
         self._ids[project.name].add(project.id)
         rows = [project, *self.rows]
         self._numbers = {id(row): numbers_of(row, report.startup_gate) for row in rows}
-        entries = [Entry(row, number) for row in rows for number in self.numbers(row)]
+        self._numbers |= {id(row): [time_inside(row)] for row in functions}
+        entries = [
+            Entry(row, number) for row in (*rows, *functions) for number in self.numbers(row)
+        ]
         self.summary = summary_of(report)
         self.findings = find(entries, self.label)
         self.footer = footer_of(report, self.findings)

@@ -12,7 +12,7 @@ from os import environ
 from pathlib import Path
 
 from benchduet.affected.selection import Selection
-from benchduet.errors import SideError
+from benchduet.errors import NoBenchmarks, SideError
 from benchduet.history.past import Past
 from benchduet.history.trend import add_trends
 from benchduet.judge.rule import Criteria, Prior
@@ -26,10 +26,11 @@ from benchduet.measure.traits import Traits
 from benchduet.measure.workers.collection import CollectedSuite, collect
 from benchduet.measure.workers.launcher import Launcher
 from benchduet.measure.workers.pair import Pair
-from benchduet.model import Reach, Report, Row, Shard, Verdict
+from benchduet.model import Edited, Reach, Report, Row, Shard, Verdict
 from benchduet.notes import NoteCode, with_notes
 from benchduet.notices import Notice, remark
 from benchduet.run.coverage import Coverage, traces_of
+from benchduet.run.edited import Edits, edits_of, measure_with_tests
 from benchduet.run.interim import saving
 from benchduet.run.passes import PASSES, Measuring
 from benchduet.run.plan import Plan
@@ -85,13 +86,19 @@ def run_with_results(plan: Plan, progress: Progress) -> tuple[Report, Results]:
 def _run_stages(
     run: ResolvedRun, earlier: RunCache, progress: Progress, results: Results, cleanup: ExitStack
 ) -> None:
-    plan, coverage, selection = run.plan, Coverage(run), Selection()
-    if plan.affected:
-        selection = coverage.select(earlier.records(sharded=plan.shard is not None))
+    plan, selection = run.plan, Selection()
+    edits = results.edits = edits_of(run)
+    with_tests = bool(edits and run.settings.tests)
+    if with_tests and edits and not _wants_benchmarks(run, edits):
+        results.knows_benchmarks = True
+    elif plan.affected:
+        selection = Coverage(run).select(earlier.records(sharded=plan.shard is not None))
         results.notices += map(remark, selection.notices)
     if selection.nothing:
         names = {id: id.partition("::")[2] or id for id in selection.known}
         results.settled += _unaffected_rows(names, selection) if run.leads else []
+        results.knows_benchmarks = True
+    if results.knows_benchmarks and not _left_for_tests(run, results):
         return
 
     with results.budget.spending("build"):
@@ -100,10 +107,59 @@ def _run_stages(
     results.notices += notices
     if run.device == "cuda":
         results.gpu = cleanup.enter_context(GpuWatch({**environ, **run.settings.env}))
+    if plan.save:
+        so_far = partial(report_of, run, results, Ending(interrupted=True))
+        cleanup.enter_context(saving(plan.save, partial(_progress_made, results), so_far))
+    try:
+        if not results.knows_benchmarks:
+            pair = Pair(launcher)
+            cleanup.callback(pair.stop)
+            _measure_benchmarks(run, selection, pair, earlier, progress, results)
+    except NoBenchmarks:
+        if not with_tests or plan.scope.suites or plan.scope.keyword or run.settings.suite:
+            raise
+        results.knows_benchmarks = True
+    except OutOfBudget:  # The tests have a budget of their own.
+        _measure_functions(run, launcher, earlier, progress, results)
+        raise
+    _measure_functions(run, launcher, earlier, progress, results)
 
+
+def _wants_benchmarks(run: ResolvedRun, edits: Edits) -> bool:
+    """Where unit tests may run, a project needs no suite, and `--only` may name functions alone."""
+    only, suite = set(run.plan.scope.only), run.suite
+    return bool(suite.targets or suite.commands) and not (only and only <= edits.functions.keys())
+
+
+def _left_for_tests(run: ResolvedRun, results: Results) -> list[Edited]:
+    """One shard does it for all."""
+    only = run.plan.scope.only
+    edited = results.edited if run.settings.tests and run.leads else None
+    return [it for it in edited or () if (it.id in only if only else not it.benchmarks)]
+
+
+def _measure_functions(
+    run: ResolvedRun, launcher: Launcher, earlier: RunCache, progress: Progress, results: Results
+) -> None:
+    def keep(function: Edited) -> None:
+        results.timed_by_tests[function.id] = function
+
+    if results.edits and (left := _left_for_tests(run, results)):
+        with results.budget.spending("tests"):
+            notices = measure_with_tests(left, results.edits, launcher, earlier, progress, keep)
+        results.notices += notices
+
+
+def _measure_benchmarks(
+    run: ResolvedRun,
+    selection: Selection,
+    pair: Pair,
+    earlier: RunCache,
+    progress: Progress,
+    results: Results,
+) -> None:
     progress.step("Collecting the suite")
-    pair = Pair(launcher)
-    cleanup.callback(pair.stop)
+    plan, launcher = run.plan, pair.launcher
     collected = results.collected = collect(pair, plan.diagnose)
     results.notices += collected.notices
     if plan.diagnose:
@@ -123,12 +179,10 @@ def _run_stages(
         Costs(past.costs),
         progress,
         benchmarks=len(ids) + results.imports.is_test,
-        find_untouched=partial(coverage.untouched, launcher),
+        find_untouched=partial(Coverage(run).untouched, launcher),
         diagnose=plan.diagnose,
     )
-    if plan.save:
-        so_far = partial(report_of, run, results, Ending(interrupted=True))
-        cleanup.enter_context(saving(plan.save, partial(_progress_made, results), so_far))
+    results.knows_benchmarks = True
     measuring = Measuring(
         run=run,
         collected=collected,
@@ -198,7 +252,8 @@ def _new_case(
 
 
 def _progress_made(results: Results) -> object:
-    return [case.readings.trials for case in results.cases], dict(results.explanations)
+    trials = [case.readings.trials for case in results.cases]
+    return trials, dict(results.explanations), dict(results.timed_by_tests)
 
 
 def _reach(run: ResolvedRun, results: Results, role: str) -> Reach | None:

@@ -28,6 +28,8 @@ class Plan:
     pull_request_head: str | None = None
     diagnose: bool = True
     """Whether to read the instruments, record reach and profile the findings."""
+    follows_edits: bool = False
+    """Whether to say which edited functions were measured, and to heed the setting `tests`."""
     calibrating: bool = False
     """The sides are meant to be the same, so nothing is said of that."""
     min_pairs: int = 1
@@ -44,6 +46,10 @@ def repeating(plan: Plan, used: Settings, suite: Sequence[str], *sides: Side) ->
         words += ["--device", scope.device]
     if "benchmarks_from" in plan.flags:
         words += ["--benchmarks-from", used.benchmarks_from]
+    if "tests" in plan.flags and used.tests:
+        words += ["--tests"]
+    if "tests_budget" in plan.flags:
+        words += ["--tests-budget", used.tests_budget]
     if "threshold" in plan.flags or used.threshold != plan.settings.threshold:
         words += ["--threshold", f"{used.threshold:.15g}"]
     return (*words, *(("--", *scope.pytest_args) if scope.pytest_args else ()))

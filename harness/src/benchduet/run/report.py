@@ -17,8 +17,9 @@ from benchduet.measure.schedule import Schedule
 from benchduet.measure.trials.reported import lost_numbers, unused_rules
 from benchduet.measure.workers.collection import CollectedSuite
 from benchduet.measure.workers.launcher import Launcher
-from benchduet.model import Report, Row, Shard, Side, default_title
+from benchduet.model import Edited, Report, Row, Shard, Side, default_title
 from benchduet.notices import Notice, listing, remark, unmeasured, with_notices
+from benchduet.run.edited import Edits, with_benchmarks
 from benchduet.run.plan import repeating
 from benchduet.run.resolve import ResolvedRun
 from benchduet.secrets import without_secrets
@@ -26,7 +27,7 @@ from benchduet.sides.budget import Budget
 from benchduet.sides.environments.dependency_diff import advice_on
 from benchduet.worker.messages import Gpu
 
-_PHASES = ("build", "start", "setup", "timing", "evidence")
+_PHASES = ("build", "start", "setup", "timing", "evidence", "tests")
 
 
 @dataclass(kw_only=True)
@@ -47,10 +48,25 @@ class Results:
     imports: ImportReadings = field(default_factory=ImportReadings)
     schedule: Schedule | None = None
     explanations: dict[str, Explanation] = field(default_factory=dict)
+    knows_benchmarks: bool = False
+    """`cases` holds all that are to be measured."""
+    edits: Edits | None = None
+    timed_by_tests: dict[str, Edited] = field(default_factory=dict)
 
     @property
     def cases(self) -> list[Case]:
         return self.schedule.cases() if self.schedule else []
+
+    @property
+    def edited(self) -> tuple[Edited, ...] | None:
+        if not self.edits:
+            return None
+        collection = self.launcher.discoveries.import_traces if self.launcher else {}
+        functions = self.edits.functions.values()
+        entries = with_benchmarks(
+            functions, self.cases, collection, all_cases=self.knows_benchmarks
+        )
+        return tuple(self.timed_by_tests.get(it.id, it) for it in entries)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +92,10 @@ def report_of(run: ResolvedRun, results: Results, ending: Ending) -> Report:
         overall=judge_overall(rows, settings.overall_threshold, settings.overall_gate),
         startup=startup,
         startup_gate=settings.startup_gate,
+        edited=results.edited,
+        unfollowed=results.edits.unfollowed if results.edits else {},
+        tests=settings.tests and results.edits is not None,
+        tests_gate=settings.tests_gate,
         device=run.device,
         threshold=settings.threshold,
         threads=settings.threads,
@@ -97,7 +117,14 @@ def report_of(run: ResolvedRun, results: Results, ending: Ending) -> Report:
     notices = [*run.notices, *results.notices, *results.on_ignored_files, *on_budget, *on_startup]
     notices += _on_cases(cases, rows, results)
     notices += results.gpu.notices() if results.gpu else []
-    if not (plan.scope.keyword or plan.shard or plan.affected or ending.interrupted or on_budget):
+    if not (
+        plan.scope.keyword
+        or plan.scope.only
+        or plan.shard
+        or plan.affected
+        or ending.interrupted
+        or on_budget
+    ):
         notices += map(remark, unused_rules(settings, cases))
     return without_secrets(conclude(with_notices(report, notices), settings, datetime.date.today()))
 

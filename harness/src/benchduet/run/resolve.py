@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from benchduet.config import Settings
+from benchduet.errors import BenchduetError
 from benchduet.git import Repository
 from benchduet.measure.gpu import require_gpu
 from benchduet.measure.workers.pair import ROLES
@@ -57,6 +58,12 @@ def resolve(plan: Plan) -> ResolvedRun:
     if repository and base.in_git and plan.gates_from_base:
         settings = _with_gates(plan, gates_of(base, repository, suite.project))
     notices = []
+    in_git = bool(repository and base.commit and head.in_git)
+    if settings.tests and "tests" in plan.flags and not in_git:
+        raise BenchduetError(
+            "--tests needs a diff, to know which functions are edited. Give a git revision as "
+            "--base, and another or `.` as --head."
+        )
     if repository and base.in_git and head.in_git and not plan.calibrating:
         notices += describe_changes(repository, base, head, suite.project, plan.gates_from_base)
     elif base == head and not plan.calibrating:

@@ -6,16 +6,21 @@ from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
+import msgspec
+
 from benchduet.config import Settings
 from benchduet.errors import BenchduetError
+from benchduet.formats.atomic import write_atomically
 from benchduet.history.intake import run_of_report
 from benchduet.history.past import RUNS, Past, past_of
 from benchduet.history.store import add_run, paired_runs, prune, recorded_runs
 from benchduet.model import Machine, Reach, RecordedRun, Report
 from benchduet.sides.cache import Cache, digest
+from benchduet.unit_tests.search import Known
 
 # Each shard stores a run of its own, so so many times as many are read for their durations.
 _SHARDS = 16
+_TESTS = "tests.json"
 
 
 class RunCache:
@@ -48,6 +53,16 @@ class RunCache:
         """Shards must select alike, and each has a cache of its own."""
         stores = [self._store] if sharded else [self._own, self._own / "bases", self._store]
         return chain.from_iterable(recorded_runs(store, self._device) for store in stores)
+
+    def tests(self) -> Known:
+        """The unit tests that have timed each function on this machine."""
+        with suppress(OSError, msgspec.DecodeError):
+            return msgspec.json.decode((self._own / _TESTS).read_bytes(), type=Known)
+        return {}
+
+    def keep_tests(self, tests: Known) -> None:
+        with suppress(OSError, UnicodeError):  # The next run only loses a shortcut.
+            write_atomically(self._own / _TESTS, msgspec.json.encode({**self.tests(), **tests}))
 
     def keep(self, report: Report, base_reach: Reach | None) -> None:
         """The base's record serves where the head, being a working tree, is no commit."""

@@ -27,6 +27,8 @@ class Scope:
     """Where it was given; suites are relative to that."""
     suites: tuple[str, ...] = ()
     keyword: str | None = None
+    only: tuple[str, ...] = ()
+    """The ids of the only benchmarks and edited functions to measure."""
     pytest_args: tuple[str, ...] = ()
     device: str = "cpu"
     python: str | None = None

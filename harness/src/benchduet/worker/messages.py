@@ -11,6 +11,22 @@ from typing import Any, Literal, Union
 
 from .profiling.figures import Profile
 
+ANY_FUNCTION = "*"
+"""Stands for all the edited functions together, with no moment counted twice."""
+
+
+@dataclass(frozen=True)
+class UnitTests:
+    """What a worker that runs unit tests is to time."""
+
+    functions: dict[str, dict[str, str]]
+    """For each of the side's files: from a function's name to its id."""
+    names: list[str] | None = None
+    """The only test functions to collect."""
+    seed: int = 0
+    profile: bool = False
+    """The last test's reply is to hold a profile of the time inside the functions."""
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -40,6 +56,8 @@ class Launch:
     """The suite's arguments, of which some may name one benchmark in a file."""
     scratch: str = ""
     """A folder that all of this side's workers share."""
+    unit_tests: UnitTests | None = None
+    """In place of benchmarks."""
 
 
 @dataclass(frozen=True)
@@ -298,6 +316,21 @@ class Observed:
 
 
 @dataclass(frozen=True)
+class TimeInside:
+    seconds: float = 0
+    overhead: float = 0
+    """The timer's own seconds, as far as they are known. They are already taken off."""
+
+
+@dataclass(frozen=True)
+class UnitTestTimes:
+    seconds: float
+    """Of the whole test, with its fixtures."""
+    inside: dict[str, TimeInside]
+    """By id, for the functions that it ran."""
+
+
+@dataclass(frozen=True)
 class Gpu:
     name: str | None = None
 
@@ -324,6 +357,9 @@ class Done:
     trace: Trace | None = None
     gpu: Gpu | None = None
     loaded: Loaded = Loaded()
+    times: UnitTestTimes | None = None
+    profile: Profile | None = None
+    """These two are for a unit test."""
 
 
 _ToForkServer = Union[ServeForks, Preload, Fork, Reap]
@@ -343,8 +379,9 @@ def encode(message: Request | Reply) -> bytes:
 
 
 def _decode_request(line: bytes) -> Request:
-    """No request holds another record."""
     name, fields = json.loads(line)
+    if fields.get("unit_tests"):  # No other field of a request holds a record.
+        fields["unit_tests"] = UnitTests(**fields["unit_tests"])
     request: Request = globals()[name](**fields)
     return request
 

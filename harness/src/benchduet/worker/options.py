@@ -24,9 +24,6 @@ _OPTIONS: dict[str, object] = {
     "stepwise": False,
     "benchmark_skip": False,
     "benchmark_disable": False,
-    # Suites read these to learn that their benchmarks are wanted.
-    "benchmark_only": True,
-    "benchmark_enable": True,
     "benchmark_json": None,
     "benchmark_save": None,
     "benchmark_autosave": None,
@@ -37,19 +34,21 @@ _OPTIONS: dict[str, object] = {
     # Formatting a traceback reads and parses every file in it.
     "tbstyle": "native",
 }
+# Suites read these to learn whether their benchmarks are wanted.
+_BENCHMARKS_WANTED = ("benchmark_only", "benchmark_enable")
 _UNPLUGGED = ("timeout", "randomly", "random_order")
 _THEIR_MARKERS = ("timeout", "random_order")
 _NO_PLUGINS = "PYTEST_DISABLE_PLUGIN_AUTOLOAD"
 
 
 class PlainOptions:
-    def __init__(self, tests: bool) -> None:
+    def __init__(self, tests: bool, *, benchmarks: bool) -> None:
         """Without tests, pytest is only a host, and other plug-ins would only be in the way."""
-        self._tests = tests
+        self._tests, self._benchmarks = tests, benchmarks
         self._unplugged = not tests and _NO_PLUGINS not in os.environ
         if self._unplugged:
             os.environ[_NO_PLUGINS] = "1"
-        if tests:
+        if tests and benchmarks:
             sys.argv += ["--benchmark-only", "--codspeed"]
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -65,11 +64,11 @@ class PlainOptions:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, None, None]:
-        for name, value in _OPTIONS.items():
+        for name, value in (_OPTIONS | dict.fromkeys(_BENCHMARKS_WANTED, self._benchmarks)).items():
             if hasattr(config.option, name):
                 setattr(config.option, name, value)
         # Its plug-in is off, so `getoption` looks for whichever spelling it is given.
-        vars(config.option).update({"codspeed": True, "--codspeed": True})
+        vars(config.option).update(dict.fromkeys(("codspeed", "--codspeed"), self._benchmarks))
         for name in _UNPLUGGED:
             if config.pluginmanager.has_plugin(name):
                 config.pluginmanager.unregister(name=name)

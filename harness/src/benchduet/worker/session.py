@@ -193,8 +193,7 @@ class Session:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        items = [item for item in session.items if any(kind.claims(item) for kind in self._kinds)]
-        items += add_scripts(session, self._kinds, lambda path: self._wants(self._name(path)))
+        items = self._runnable(session)
         plugins = session.config.pluginmanager.get_plugins()
         files = [Path(getattr(plugin, "__file__", None) or "") for plugin in plugins]
         trace = self._take()
@@ -211,10 +210,14 @@ class Session:
         while isinstance(request := self._channel.receive(), Begin):
             following = None if request.following is None else items[request.following]
             item = items[request.index]
-            run = partial(self._run, item, following, request)
+            run = partial(self._run_test, item, following, request)
             done = run_isolated(run, item, following, request, self._job, self._channel)
             self._channel.send(done)
         return True
+
+    def _runnable(self, session: pytest.Session) -> list[pytest.Item]:
+        items = [item for item in session.items if any(kind.claims(item) for kind in self._kinds)]
+        return items + add_scripts(session, self._kinds, lambda path: self._wants(self._name(path)))
 
     def _listed(self, items: list[pytest.Item]) -> list[Item]:
         masked = masker()
@@ -229,18 +232,27 @@ class Session:
             for it in items
         ]
 
-    def _run(self, item: pytest.Item, following: pytest.Item | None, request: Begin) -> Done:
-        self._outcome = Done()
-        self._catching = request.catching
-        self._raised = None
-        if request.gc_unfrozen:
-            gc.unfreeze()
-            self._frozen_modules = 1
+    def _tear_down_before(self, item: pytest.Item, following: pytest.Item | None) -> None:
         if self._previous and self._expected not in (None, item):
             # Fixtures were kept for an item that is not coming. Their errors are not this one's.
             with contextlib.suppress(Exception):
                 item.session._setupstate.teardown_exact(item)
         self._previous, self._expected = item, following
+
+    def _run_protocol(self, item: pytest.Item, following: pytest.Item | None) -> None:
+        self._outcome = Done()
+        try:
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+        except (KeyboardInterrupt, pytest.exit.Exception) as error:
+            self._outcome = replace(failure(error), tainted=True)
+
+    def _run_test(self, item: pytest.Item, following: pytest.Item | None, request: Begin) -> Done:
+        self._catching = request.catching
+        self._raised = None
+        if request.gc_unfrozen:
+            gc.unfreeze()
+            self._frozen_modules = 1
+        self._tear_down_before(item, following)
         if request.one_thread and not self._one_thread:
             self._one_thread = limit_torch_to_one_thread()
         threads = threading.active_count()
@@ -250,10 +262,7 @@ class Session:
         )
         if self._recorder:
             self._recorder.start()
-        try:
-            item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
-        except (KeyboardInterrupt, pytest.exit.Exception) as error:
-            self._outcome = replace(failure(error), tainted=True)
+        self._run_protocol(item, following)
         trace = self._take()
         labels = self._labels
         value = self._value

@@ -51,6 +51,7 @@ def _main() -> int:
 
     from .options import PlainOptions
     from .session import Session
+    from .unit_tests.session import UnitTestSession
 
     recorder = Recorder(job.root, untraced) if job.record else None
     if recorder and job.follow:
@@ -59,8 +60,12 @@ def _main() -> int:
         recorder.start()
     # The fork server imported the plug-ins, so pytest is too late to rewrite their assertions.
     quiet = ["-W", "ignore::pytest.PytestAssertRewriteWarning"] if forked else []
-    session = Session(job, channel, recorder, libraries)
-    return int(pytest.main([*quiet, *job.arguments], [PlainOptions(job.tests), session]))
+    if job.unit_tests:
+        session: Session = UnitTestSession(job, job.unit_tests, channel, libraries)
+    else:
+        session = Session(job, channel, recorder, libraries)
+    options = PlainOptions(job.tests, benchmarks=not job.unit_tests)
+    return int(pytest.main([*quiet, *job.arguments], [options, session]))
 
 
 if __name__ == "__main__":

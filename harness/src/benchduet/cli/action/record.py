@@ -21,7 +21,7 @@ def dashboard_of(store: Path) -> str:
 
 
 def record(job: Job, report: Report) -> None:
-    if report.error or report.interrupted or not job.inputs.data_branch:
+    if report.error or report.interrupted or not (report.benchmarks and job.inputs.data_branch):
         return
     message = f"Record {((report.head and report.head.commit) or '')[:12]} on {report.device}"
     if job.branch.record(lambda store: add_files([job.report], store), message):

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -53,6 +53,16 @@ def _in_asv_matrix(project: Project, modules: Iterable[str]) -> list[str]:
     return [name for module in modules for name in sorted(distribution_names(module) & listed)]
 
 
+def _for_unit_tests(places: Mapping[Place, set[str]]) -> list[Place]:
+    """The place that brings pytest. Of several, the smallest of those that are named for tests."""
+    offers = [place for place, names in places.items() if "pytest" in names]
+    return sorted(offers, key=lambda it: _preference(it, places))[:1]
+
+
+def _preference(place: Place, places: Mapping[Place, set[str]]) -> tuple[bool, int, Place]:
+    return "test" not in place.name, len(places[place]), place
+
+
 def needs_of(project: Project, kinds: set[str]) -> Needs:
     """`kinds` are the places that the installer can take."""
     places = _places(project)
@@ -60,13 +70,15 @@ def needs_of(project: Project, kinds: set[str]) -> Needs:
     chosen = {place for place in places if FOR_BENCHMARKS.search(place.name)}
     places = {place: it for place, it in places.items() if place.kind in kinds or place in chosen}
     chosen |= places.keys() & {Place("file", "requirements.txt")}
+    if project.unit_tests:
+        chosen.update(_for_unit_tests(places))
     unmet = []
     for module in [*(_PYTEST if project.has_tests else ()), *imported_modules(project)]:
         wanted = distribution_names(module)
         if wanted & have.union(*(places[place] for place in chosen)):
             continue
         if offers := [place for place, names in places.items() if wanted & names]:
-            chosen.add(min(offers, key=lambda p: ("test" not in p.name, len(places[p]), p)))
+            chosen.add(min(offers, key=lambda it: _preference(it, places)))
         else:
             unmet.append(module)
     declared = not {"pytest-benchmark", "pytest-codspeed"} <= set(unmet)

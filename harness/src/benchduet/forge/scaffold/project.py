@@ -34,6 +34,8 @@ class Project:
     """The files and folders that hold its benchmarks."""
     others: tuple[str, ...] = ()
     """The folders of other projects that have some."""
+    unit_tests: bool = False
+    """They are to run too."""
 
     @cached_property
     def files(self) -> list[str]:

@@ -45,6 +45,7 @@ class Scaffold:
     shards: int = 1
     nightly: bool = False
     only_on_change: bool = False
+    tests: bool = False
     suite: str | None = None
     """Only where the settings do not name it."""
 

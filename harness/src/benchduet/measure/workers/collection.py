@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from benchduet.errors import BenchduetError, SideError
+from benchduet.errors import NoBenchmarks, SideError
 from benchduet.ids.canonical import without_parameters
 from benchduet.ids.matching import match_ids
 from benchduet.measure.workers.pair import ROLES, Collected, Pair
@@ -18,6 +18,7 @@ from benchduet.sides.packages import TEST_FOLDERS
 from benchduet.sides.prepare import ReadySide
 from benchduet.worker.messages import Item
 
+_OFFER = "With `--tests`, your unit tests time the edited functions, and no benchmark is needed."
 _OTHER = {"base": "head", "head": "base"}
 
 
@@ -59,15 +60,15 @@ def _helpers(
 class Overlay:
     """The suite's files that differ, and whose version of each stands in both sides' trees."""
 
-    def __init__(self, pair: Pair, own: dict[str, Collected]) -> None:
+    def __init__(self, pair: Pair, own: dict[str, Collected], wanted: str) -> None:
+        """`wanted` says whose versions are to run."""
         self._pair, self._launcher = pair, pair.launcher
         self._trees = {role: pair.launcher.sides[role].tree for role in ROLES}
         self.whose: dict[str, str] = {}
         """`head`, `base`, or `each` where each side keeps its own."""
         self._versions: dict[str, dict[str, bytes | None]] = {}
         self._edited_helpers: list[str] = []
-        wanted = pair.launcher.settings.benchmarks_from
-        if wanted == "each" or pair.launcher.suite.outside:
+        if wanted == "each":
             return
         modules = {file for role in ROLES for file in own[role].files if not Path(file).anchor}
         # A conftest.py that does not import is in nobody's list.
@@ -174,7 +175,8 @@ def collect(pair: Pair, record: bool) -> CollectedSuite:
             f"pytest cannot collect the suite on the head: `{own['head'].fatal}`. "
             + (" ".join(lacking) or "Mend that, or the arguments given to pytest.")
         )
-    overlay = Overlay(pair, own)
+    whose = "each" if pair.launcher.suite.outside else pair.launcher.settings.benchmarks_from
+    overlay = Overlay(pair, own, whose)
     unsettled = bool(overlay.whose)
     while unsettled:
         pair.stop()
@@ -197,10 +199,10 @@ def collect(pair: Pair, record: bool) -> CollectedSuite:
         scope, suite = pair.launcher.scope, pair.launcher.suite
         chosen = f" that matches -k {scope.keyword!r}" if scope.keyword else ""
         where = listing(list(suite.named or suite.targets)) or f"`{suite.root / suite.project}`"
-        raise BenchduetError(
+        raise NoBenchmarks(
             f"The suite holds no benchmark{chosen}. benchduet looked in {where} for "
             f"{what_is_looked_for()}. Name a file or folder that has some, and check that it "
-            f"imports.{why} {' '.join(lacking)}".strip()
+            f"imports.{why} {' '.join([*lacking, _OFFER])}"
         )
     if pair.collected["base"].fatal:
         collection.base_is_broken = bool(own["base"].fatal or own["base"].items)

@@ -16,7 +16,7 @@ from benchduet.measure.workers.fork_server import ForkServer
 from benchduet.measure.workers.remote import PACKAGE, Worker, afresh
 from benchduet.sides.prepare import Preparation, ReadySide
 from benchduet.sides.processes import MARKER, kill_marked
-from benchduet.worker.messages import Item, Launch
+from benchduet.worker.messages import Item, Launch, UnitTests
 from benchduet.worker.redirecting import FOLLOW, SIDE
 
 # A short --timeout is meant for the benchmarks, not for importing torch.
@@ -122,6 +122,7 @@ class Launcher:
         record: bool,
         follow: bool,
         seed: str | None,
+        unit_tests: UnitTests | None = None,
     ) -> Worker:
         """A fork where there is no `seed`."""
         side, scope, suite = self.sides[role], self.scope, self.suite
@@ -132,6 +133,10 @@ class Launcher:
         within = all(Path(path).is_relative_to(suite.project) for path in suite.paths)
         rootdir = home if within and not suite.outside else top
         tests, collecting = self._collecting(role)
+        if scope.keyword:
+            collecting.append(f"-k={scope.keyword}")
+        if unit_tests:
+            top, rootdir, tests, collecting = side.tree, home, True, []
         job = Launch(
             runner=os.getpid(),
             root=str(side.tree),
@@ -147,7 +152,6 @@ class Launcher:
                 *("--basetemp", str(folder / "tmp"), "-o", f"cache_dir={folder / 'cache'}"),
                 *self.settings.pytest_args,
                 *(() if side.contents.scripts_take_arguments else scope.pytest_args),
-                *([f"-k={scope.keyword}"] if scope.keyword else []),
                 *("-q", "--color=no"),
             ],
             tests=tests,
@@ -155,6 +159,7 @@ class Launcher:
             held=side.contents.held,
             chosen=[*suite.targets, *suite.commands],
             scratch=str(self._folder / f"scratch-{role}"),
+            unit_tests=unit_tests,
         )
         env, worker = self._environment(side, seed or new_seed(), f"slot-{slot}"), None
         if seed is None:

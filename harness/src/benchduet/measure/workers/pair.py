@@ -3,7 +3,7 @@
 import random
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -13,7 +13,7 @@ from benchduet.ids.canonical import canonical_id, without_parameters
 from benchduet.measure.slot_lock import SlotLock
 from benchduet.measure.workers.launcher import Launcher, new_seed
 from benchduet.measure.workers.remote import Worker, await_replies, suspended
-from benchduet.worker.messages import Done, Finish, Item, Listing
+from benchduet.worker.messages import Done, Finish, Item, Listing, UnitTests
 
 ROLES = ("base", "head")
 _PATIENCE = 10  # The seconds that a worker's fixtures get to clean up.
@@ -104,18 +104,19 @@ class Pair:
         follow: bool = False,
         fork: bool = False,
         roles: Sequence[str] = ROLES,
+        unit_tests: Mapping[str, UnitTests] | None = None,
     ) -> None:
-        """`files` spares the workers the import of other test modules."""
+        """`files` spares the workers the import of other test modules. `unit_tests` is by side."""
         with self.budget.spending("start"):
             began = time.monotonic()
             self.stop()
             self.forked, seed = fork, None if fork else new_seed()
             self.collected = {role: Collected() for role in ROLES}
-            starting = [role for role in roles if self.launcher.has_suite(role)]
+            starting = [role for role in roles if unit_tests or self.launcher.has_suite(role)]
             while starting:
                 for role in self.random.sample(starting, len(starting)):
                     self.workers[role] = self.launcher.launch(
-                        role, self.slot, files, record, follow, seed
+                        role, self.slot, files, record, follow, seed, (unit_tests or {}).get(role)
                     )
                 await_replies([self.workers[role] for role in starting], self.budget)
                 starting = [role for role in starting if not self._take_collected(role)]

@@ -149,7 +149,7 @@ def _further_links(
 ) -> list[tuple[str, Markup]]:
     row, number = finding.first
     found = {}
-    if number.kind == "startup":  # It is neither profiled nor kept in the history.
+    if number.kind in ("startup", "function"):  # They have no flame graph and no history.
         return []
     if not number.built_in and any(it.profile for it in finding.rows):
         anchor = links.anchor(row.id, metric=number.metric)

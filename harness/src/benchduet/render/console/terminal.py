@@ -181,7 +181,7 @@ def _conclusion(view: View, findings: list[Finding]) -> Iterator[RenderableType]
     yield Text()
     status = (f"{summary.symbol} {summary.word}", f"bold {_STATUS.get(report.status, 'yellow')}")
     yield Text.assemble(status, _GAP, (plain(clip(report.title, 200)), "bold"))
-    if summary.total or not report.error:
+    if summary.counts_shown:
         yield _counts(summary)
     for it in summary.statements:
         yield _styled(it.sentence, _STYLES[it.tone][1] if it.tone else "")

@@ -26,13 +26,20 @@ _PEAK_WORTH_KEEPING = 1 << 14
 
 
 def profile_functions(prepared: Prepared, batches: list[int], root: str) -> dict[str, Function]:
-    functions: dict[str, Function] = {}
-    for batch, size in enumerate(batches):
-        profiler = cProfile.Profile()
+    profiled = [(cProfile.Profile(), size) for size in batches]
+    for profiler, size in profiled:
         for _ in range(size):
             with prepared() as call:
                 cuda.synchronise()
                 profiler.runcall(call)
+    return functions_in(profiled, root)
+
+
+def functions_in(profiled: list[tuple[cProfile.Profile, int]], root: str) -> dict[str, Function]:
+    """Each batch has its profiler, and its number of calls."""
+    functions: dict[str, Function] = {}
+    batches = [size for _, size in profiled]
+    for batch, (profiler, size) in enumerate(profiled):
         for entry in profiler.getstats():
             if _is_ours(entry.code):
                 continue

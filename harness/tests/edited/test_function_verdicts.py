@@ -1,0 +1,98 @@
+import random
+
+import pytest
+
+from benchduet.judge.functions import Sample, judge_functions
+from benchduet.model import Edited, Verdict
+from benchduet.unit_tests.measuring import choose_tests
+from benchduet.unit_tests.search import Reached
+from benchduet.worker.messages import ANY_FUNCTION, TimeInside, UnitTestTimes
+
+MS = 1e-3
+
+
+def judged(base, head, noise=0.03, seed=0):
+    """Each side has, by test: the time inside, in other edited functions, elsewhere, and timing."""
+    dice, pairs = random.Random(seed), []
+
+    def times(own, others=0, rest=MS, overhead=0):
+        own, others, rest = (it * dice.lognormvariate(0, noise) for it in (own, others, rest))
+        inside = {"f": TimeInside(own, overhead), ANY_FUNCTION: TimeInside(own + others)}
+        return UnitTestTimes(own + others + rest, inside)
+
+    while True:
+        pairs.append([{test: times(*it) for test, it in side.items()} for side in (base, head)])
+        sample = Edited(file="a.py", name="f"), Sample("f", tuple(base), pairs)
+        [found] = judge_functions([sample], 25, 1, final=False)
+        if found.verdict:
+            return found
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "verdict"),
+    [
+        ((MS,), (MS,), "unchanged"),
+        ((MS, 0, 100 * MS), (4 * MS, 0, 100 * MS), "worsened"),
+        ((4 * MS,), (MS,), "improved"),
+        ((10 * MS,), (11 * MS,), "unchanged"),
+        # The difference is below the floor.
+        ((0.11 * MS,), (0.18 * MS,), "unchanged"),
+        # The sides differ by no more than the timer's cost does.
+        ((10 * MS, 0, MS, 0), (15 * MS, 0, MS, 8 * MS), "unchanged"),
+    ],
+)
+def test_a_function_is_judged_by_the_time_inside_it(base, head, verdict):
+    found = judged({"t": base}, {"t": head})
+    assert found.verdict == verdict
+    assert found.interval[0] < head[0] / base[0] < found.interval[1]
+
+
+@pytest.mark.parametrize("times", [(0.01 * MS,), (MS, 0, MS, 5 * MS)])
+def test_a_time_below_the_floor_or_the_timers_cost_is_not_called_unchanged(times):
+    found = judged({"t": times}, {"t": times})
+    assert (found.verdict, found.ratio) == (Verdict.INCONCLUSIVE, None)
+    assert "too little time" in found.reason
+
+
+@pytest.mark.parametrize(
+    ("base", "head"),
+    [
+        ({"t": (MS, 9 * MS, 500 * MS)}, {"t": (9 * MS, MS, 500 * MS)}),
+        ({"t": (9 * MS, 0, MS)}, {"t": (MS, 0, 9 * MS)}),
+    ],
+)
+def test_work_that_moves_is_no_finding(base, head):
+    found = judged(base, head)
+    assert found.verdict is Verdict.INCONCLUSIVE
+    assert "moved" in found.reason
+
+
+def test_work_that_moves_to_another_test_is_no_finding():
+    found = judged({"a": (MS,), "b": (9 * MS,)}, {"a": (9 * MS,), "b": (MS,)})
+    assert found.verdict is Verdict.UNCHANGED
+
+
+def test_a_change_on_some_inputs_is_found_and_names_their_tests():
+    found = judged({"big": (50 * MS,), "odd": (MS,)}, {"big": (50 * MS,), "odd": (5 * MS,)})
+    assert (found.verdict, found.tests) == (Verdict.WORSENED, ("odd",))
+    assert 4 < found.ratio < 6
+
+
+def test_noise_is_no_finding_and_twice_the_threshold_is_seldom_unchanged():
+    same = {f"t{n}": (5 * MS,) for n in range(6)}
+    slower = dict.fromkeys(same, (7.7 * MS,))
+    assert {judged(same, same, 0.15, seed).verdict for seed in range(60)} == {"unchanged"}
+    assert sum(judged(same, slower, 0.15, seed).verdict == "worsened" for seed in range(60)) >= 59
+
+
+def test_each_function_gets_a_test_before_any_gets_a_second():
+    def test(seconds, **inside):
+        return UnitTestTimes(seconds, {name: TimeInside(it) for name, it in inside.items()})
+
+    times = {
+        "focused": test(0.3, f=0.25),
+        "broad": test(0.3, f=0.01),
+        "endless": test(9, f=8),
+        "only": test(0.6, g=0.001),
+    }
+    assert choose_tests(Reached(times), ["f", "g", "unreached"], 1) == {"focused", "only"}
