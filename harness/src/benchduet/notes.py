@@ -22,8 +22,8 @@ class NoteCode(Enum):
     NOT_MEASURED = "The run ended before it was measured. A larger `--budget` would settle it."
     INTERRUPTED = "The run was interrupted before this was decided. Let it finish."
     CUT_SHORT = (
-        "The run ended after {pairs} of processes, too few to {doubt}. "
-        "More would settle it: run it alone with `-k`, or with a larger `--budget`."
+        "There was time for {pairs} of processes, too few to {doubt}. "
+        "More would settle it: run it alone with `-k`, or with an ample `--budget`."
     )
     TOO_NOISY = (
         "Its ratio varies by {spread:.1%} from one pair of processes to the next, so {pairs} pairs "

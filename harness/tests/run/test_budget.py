@@ -3,10 +3,18 @@
 import math
 from types import SimpleNamespace
 
+import pytest
+
 from benchduet.judge.paired import Judgement, judge_pairs
 from benchduet.judge.rule import Criteria, Prior
-from benchduet.measure.allocation import worth_a_pair
+from benchduet.measure.allocation import Costs, worth_a_pair
+from benchduet.measure.case import Case, Readings
+from benchduet.measure.rows import row_of
+from benchduet.measure.schedule import Schedule
+from benchduet.measure.traits import Traits
 from benchduet.model import PairTiming
+from benchduet.sides.budget import Budget
+from benchduet.worker.messages import Item
 from workloads import benchmarks, timed, work
 
 
@@ -53,6 +61,54 @@ def test_a_dear_row_that_cannot_be_finished_leaves_the_time_to_one_that_can():
 
 def test_no_pair_is_started_that_cannot_finish():
     assert chosen([case("a", seconds=5)], 8) == []
+
+
+def measured(id, seconds, ratios):
+    timings = tuple(PairTiming(calls=1, base=(1.0,) * 9, head=(it,) * 9) for it in ratios)
+    return Case(
+        item=Item(id, id, "t.py"),
+        criteria=Criteria(threshold=5, tests=149),
+        traits=Traits(instruments=False, enough_calls=True),
+        readings=Readings(timings=timings, seconds=(seconds,) * len(ratios)),
+    )
+
+
+def gets_a_pair(case, *others, budget=None):
+    first = SimpleNamespace(launcher=None, budget=Budget(budget))
+    slots = SimpleNamespace(first=first, width=1, next_start=1)
+    cases = [case, *others]
+    schedule = Schedule(
+        cases, slots, Costs({}), None, benchmarks=149, find_untouched=None, diagnose=False
+    )
+    assert case.pending
+    return case in schedule._choose([it.id for it in cases])
+
+
+NOISY = (0.93, 1.08, 1.01)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "ratios", "goes_on"),
+    [
+        (65, NOISY, False),
+        (65, (0.96, 1.17, 1.06), False),
+        (65, NOISY[:2], True),
+        (5, NOISY, True),
+        (65, (0.98, 1.02, 1.0), True),
+        (65, (1.04, 1.14, 1.1), True),
+        (65, (1.1, 3, 1.5), True),
+    ],
+    ids=["noisy", "noisy and beyond", "two pairs", "quick", "nearly clear", "slower", "far slower"],
+)
+def test_without_a_budget_a_dear_row_stops_if_its_verdict_is_far_off(seconds, ratios, goes_on):
+    assert gets_a_pair(measured("dear", seconds, ratios), measured("cheap", 1, NOISY)) is goes_on
+
+
+def test_what_the_note_of_a_capped_row_advises_lifts_its_cap():
+    dear = measured("dear", 65, NOISY)
+    row = row_of(dear)
+    assert row.verdict == "inconclusive" and "alone with `-k`, or with an ample" in row.notes[0]
+    assert gets_a_pair(dear) and gets_a_pair(dear, measured("cheap", 1, NOISY), budget=3600)
 
 
 def test_a_large_slowdown_is_confirmed_before_slow_fixtures_use_the_budget_up(project):

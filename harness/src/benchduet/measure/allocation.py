@@ -1,4 +1,4 @@
-"""Shares a short budget among the benchmarks, and says how long the rest will take."""
+"""What a benchmark's pairs cost, and which benchmarks are worth another."""
 
 import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from benchduet.ids.canonical import without_parameters
 from benchduet.measure.case import Case
 from benchduet.model import FINDINGS
+from benchduet.stats import log_limits
 
 # The seconds of a trial, until one has been seen, and then how many of the latest are averaged.
 _USUAL_TRIAL = 0.3
@@ -15,6 +16,15 @@ _USUAL_PAIRS = 2
 _MOST_PAIRS_EXPECTED = 6
 # The seconds that profiling adds to a benchmark's set-up.
 _PROFILE = 0.3
+
+DEAR = 4
+"""A trial is dear if it takes so many times a usual one, or so many fair shares of the budget."""
+# A row is never capped before it has had so many seconds, and enough pairs to show its noise.
+_SECONDS_BEFORE_CAP = 60
+_PAIRS_BEFORE_CAP = 3
+# The most pairs that a dear row's verdict may take. A finding is worth more than `unchanged`.
+_CAP_TO_CLEAR = 6
+_CAP_TO_FIND = 24
 
 
 class Costs:
@@ -35,6 +45,11 @@ class Costs:
 
     def _typical(self) -> float:
         return statistics.fmean(self._seen[-_LATEST:]) if self._seen else _USUAL_TRIAL
+
+    def dear(self, cases: Sequence[Case]) -> set[str]:
+        """The ids of those that cost far more than is usual among `cases`."""
+        usual = statistics.median_low(map(self, cases)) if cases else 0
+        return {case.id for case in cases if self(case) > DEAR * usual}
 
     def of_profiles(self, cases: Iterable[Case]) -> float:
         """Of those that are findings, or look like becoming ones."""
@@ -59,6 +74,20 @@ def _pairs_expected(case: Case) -> int:
     if not case.readings.timings:
         return _USUAL_PAIRS
     return min(case.judgement.pairs_wanted, _MOST_PAIRS_EXPECTED)
+
+
+def is_capped(case: Case) -> bool:
+    """Whether a dear row's verdict is too far off to wait for. A large change never is."""
+    found, pairs = case.judgement, len(case.readings.timings)
+    if pairs < max(_PAIRS_BEFORE_CAP, case.min_pairs):
+        return False
+    if sum(case.readings.seconds) < _SECONDS_BEFORE_CAP:
+        return False
+    if not found.estimate or case.wants_instruments or case.wants_numbers:
+        return False
+    size, (once, twice) = abs(found.estimate.change), log_limits(case.threshold)
+    cap = _CAP_TO_CLEAR if size <= once else _CAP_TO_FIND
+    return size <= twice and pairs + found.pairs_wanted > cap
 
 
 def worth_a_pair(

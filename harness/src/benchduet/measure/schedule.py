@@ -6,12 +6,11 @@ It chooses who gets the next pair, and never what it takes to get a verdict.
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
-from statistics import median
 
 from benchduet.judge.overall import judge_overall
 from benchduet.judge.paired import PERIOD
 from benchduet.judge.rule import LARGE
-from benchduet.measure.allocation import Costs, worth_a_pair
+from benchduet.measure.allocation import DEAR, Costs, is_capped, worth_a_pair
 from benchduet.measure.case import Case
 from benchduet.measure.priors import with_priors
 from benchduet.measure.rows import row_of
@@ -39,8 +38,6 @@ _FIRST_SEARCHES = 4.0
 _SAMPLINGS_KEPT = 6
 # Saying why a finding is one is worth more than a last look at a doubtful row, up to this share.
 _MOST_FOR_PROFILES = 0.25
-# A trial is dear if it takes so many times a usual one, or so many fair shares of the budget.
-_DEAR = 4
 # A first trial may always take this share of what is left of the budget.
 _MOST_OF_REST = 0.25
 # Decided rows get more pairs for the overall verdict's sake, in a suite this large, up to so many.
@@ -145,13 +142,19 @@ class Schedule:
         self._confirm_from = 2 * self._budget.spent() - began
 
     def _choose(self, ids: Collection[str]) -> list[Case]:
-        if not any(case.pending for case in self.cases(ids)):
+        if not self._waiting(ids):
             self.update(self._wanted_for_overall(self.cases(ids)))
         cases, reserve = self.cases(ids), 0.0
         if self._diagnose and (profiles := self.costs.of_profiles(cases)):
             most = _MOST_FOR_PROFILES * self._budget.seconds
             reserve = min(self.slots.next_start + profiles, most)
-        return self._affordable([it for it in cases if it.pending], self._budget.left() - reserve)
+        return self._affordable(self._waiting(ids), self._budget.left() - reserve)
+
+    def _waiting(self, ids: Collection[str]) -> list[Case]:
+        """Those that want another pair. Without a budget, the dear ones each have a cap."""
+        dear = self.costs.dear(self.cases()) if math.isinf(self._budget.seconds) else set()
+        pending = (case for case in self.cases(ids) if case.pending)
+        return [case for case in pending if not (case.id in dear and is_capped(case))]
 
     def _affordable(self, cases: list[Case], seconds: float) -> list[Case]:
         def cost(case: Case) -> float:
@@ -167,9 +170,8 @@ class Schedule:
         overall = judge_overall([*map(row_of, timed)], self._launcher.settings.overall_threshold)
         if not overall or overall.verdict is not Verdict.INCONCLUSIVE:
             return []
-        # A dear row adds no more to the mean than a cheap one.
-        dear = _DEAR * median(map(self.costs, timed))
-        cheap = [case for case in timed if self.costs(case) <= dear]
+        dear = self.costs.dear(timed)  # Such a row adds no more to the mean than a cheap one.
+        cheap = [case for case in timed if case.id not in dear]
         pairs = 1 + min(len(case.readings.timings) for case in cheap)
         if pairs > _PAIRS_FOR_OVERALL:
             return []
@@ -181,7 +183,7 @@ class Schedule:
         self._show(case)
         limit = math.inf
         if case.id in self._unseen and waiting > 1:  # A dear first trial waits for the others'.
-            limit = _DEAR * self._budget.left() * self.slots.width / waiting
+            limit = DEAR * self._budget.left() * self.slots.width / waiting
         self._unseen.discard(case.id)
         if self.costs(case) > limit:
             return True
