@@ -13,23 +13,14 @@ from pathlib import Path
 
 FINDINGS = ("worsened", "improved")
 
-# The real command. It writes down its own peak memory, without its workers', and how long it said
-# and proved to have left when the second pair began.
+# The real command. It writes down its own peak memory, without its workers'.
 _BENCHDUET = """
-import json, resource, sys, time
-from benchduet.cli import progress
+import json, resource, sys
 from benchduet.cli.main import main
-said, log = [], progress._Log.measuring
-def measuring(self, name, **at):
-    if at["pair"] == 2 and not said:
-        said.extend([at["left"], time.monotonic()])
-    log(self, name, **at)
-progress._Log.measuring = measuring
 code = main(sys.argv[2:])
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-estimate = [round(said[0], 1), round(time.monotonic() - said[1], 1)] if said else None
 with open(sys.argv[1], "w") as file:
-    json.dump([peak if sys.platform == "darwin" else peak * 1024, estimate], file)
+    json.dump(peak if sys.platform == "darwin" else peak * 1024, file)
 sys.exit(code)
 """
 
@@ -52,7 +43,6 @@ class Trial:
     planted: dict[str, float] = field(default_factory=dict)
     """The true ratio of each benchmark where it is not 1."""
     peak_bytes: int | None = None
-    estimate: list[float] | None = None
 
 
 def execute(command, cwd, env=None, allowed=(0,)):
@@ -93,7 +83,7 @@ def run_benchduet(cwd, arguments, planted=None, save=None, cache=None):
             row["name"]: Call(row["verdict"], row["ratio"], row["interval"], row.get("pairs", ()))
             for row in rows
         }
-        return Trial("benchduet", seconds, calls, planted or {}, *json.loads(peak.read_text()))
+        return Trial("benchduet", seconds, calls, planted or {}, json.loads(peak.read_text()))
 
 
 def run_reference(cwd, arguments, planted=None, revisions=(None, None)):

@@ -93,7 +93,6 @@ def measure(folder, revisions, keyword, output, *, twice=False, reference=True):
         for _ in range(1 + twice):
             ours = run_benchduet(folder, arguments, save=output, cache=cache)
     figures = {"seconds": round(ours.seconds, 1), **summary(output)}
-    figures["left after the first pair: estimated, true"] = ours.estimate
     if reference:
         theirs = run_reference(folder, [suites_folder(), *selection], revisions=revisions)
         flagged = sum(call.verdict != "unchanged" for call in theirs.calls.values())

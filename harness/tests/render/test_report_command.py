@@ -155,7 +155,7 @@ def test_progress_shows_no_part_of_a_secret(capsys, monkeypatch, on_terminal):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys.stderr, "isatty", lambda: on_terminal)
     with showing_progress() as progress:
-        progress.measuring(f"t[s3cr3t-{'x' * 90}]", pair=1, done=0, total=2, left=None)
+        progress.measuring(f"t[s3cr3t-{'x' * 90}]", pair=1, done=0, total=2)
     shown = capsys.readouterr().err
     assert "t[***]" in shown and "s3cr3t" not in shown
 

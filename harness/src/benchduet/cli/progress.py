@@ -13,12 +13,6 @@ _LOG_EVERY = 15
 _BAR = 16
 
 
-def _estimate(left: float | None) -> str:
-    if left is None:
-        return ""
-    return f", about {left:.0f} s left" if left < 90 else f", about {left / 60:.0f} min left"
-
-
 class _Log(Progress):
     def __init__(self) -> None:
         self._said = 0.0
@@ -26,10 +20,10 @@ class _Log(Progress):
     def step(self, text: str) -> None:
         say(text)
 
-    def measuring(self, name: str, *, pair: int, done: int, total: int, left: float | None) -> None:
+    def measuring(self, name: str, *, pair: int, done: int, total: int) -> None:
         if done == 0 or time.monotonic() - self._said > _LOG_EVERY:
             self._said = time.monotonic()
-            say(f"Pair {pair}: {done + 1} of {total}{_estimate(left)}: {name}")
+            say(f"Pair {pair}: {done + 1} of {total}: {name}")
 
 
 class _Terminal(Progress):
@@ -38,9 +32,9 @@ class _Terminal(Progress):
     def step(self, text: str) -> None:
         say_in_place(text)
 
-    def measuring(self, name: str, *, pair: int, done: int, total: int, left: float | None) -> None:
+    def measuring(self, name: str, *, pair: int, done: int, total: int) -> None:
         bar = ("#" * (_BAR * done // total)).ljust(_BAR, "-")
-        self.step(f"Pair {pair} [{bar}] {done + 1}/{total}{_estimate(left)}  {name}")
+        self.step(f"Pair {pair} [{bar}] {done + 1}/{total}  {name}")
 
 
 @contextmanager

@@ -43,7 +43,6 @@ _MOST_OF_REST = 0.25
 # Decided rows get more pairs for the overall verdict's sake, in a suite this large, up to so many.
 _ROWS_FOR_OVERALL = 5
 _PAIRS_FOR_OVERALL = 8
-_SECONDS_BETWEEN_ESTIMATES = 0.25
 
 FindUntouched = Callable[[Sequence[Case]], Collection[str]]
 """Of cases with traces, the ids of those that run nothing that the diff touches."""
@@ -77,8 +76,6 @@ class Schedule:
         """Those that have not been offered a first trial."""
         self._confirm_from = 0.0
         self._rounds = self._visited = self._in_round = 0
-        self._estimated_at = -math.inf
-        self._estimated_end: float | None = None
 
     def cases(self, ids: Collection[str] | None = None) -> list[Case]:
         """As they stand, in the suite's order. Any thread may ask."""
@@ -131,8 +128,10 @@ class Schedule:
         """Whether a large slowdown could be lost, were the other benchmarks to go first."""
         if math.isinf(self._budget.seconds) or self._budget.spent() < self._confirm_from:
             return False
-        # The estimate may well be out by a factor of two.
-        return bool(self._large()) and 2 * self._seconds_to_finish() > self._budget.left()
+        if not self._large():
+            return False
+        rest = self.costs.to_finish(self.cases(), self.slots.next_start, self.slots.width)
+        return 2 * rest > self._budget.left()  # The estimate may well be out by a factor of two.
 
     def _confirm_large(self, roles: Sequence[str]) -> None:
         began = self._budget.spent()
@@ -242,20 +241,9 @@ class Schedule:
             return None if hurried else _FIRST_SEARCHES / self._in_round
         return None if hurried and case.judgement.likely else math.inf
 
-    def _seconds_to_finish(self) -> float:
-        return self.costs.to_finish(self.cases(), self.slots.next_start, self.slots.width)
-
     def _show(self, case: Case) -> None:
-        now, left = self._budget.spent(), None
-        has_timed = self._visited or self._rounds > 1
-        if has_timed and now > self._estimated_at + _SECONDS_BETWEEN_ESTIMATES:
-            self._estimated_at, self._estimated_end = now, now + self._seconds_to_finish()
-        if self._estimated_end is not None:
-            left = max(0, min(self._estimated_end - now, self._budget.left()))
         done = min(self._visited, self._in_round - 1)
-        self._progress.measuring(
-            case.item.name, pair=self._rounds, done=done, total=self._in_round, left=left
-        )
+        self._progress.measuring(case.item.name, pair=self._rounds, done=done, total=self._in_round)
         self._visited += 1
 
 

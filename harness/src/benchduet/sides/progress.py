@@ -5,5 +5,5 @@ class Progress:
     def step(self, text: str) -> None:
         """Work begins that is not a benchmark."""
 
-    def measuring(self, name: str, *, pair: int, done: int, total: int, left: float | None) -> None:
-        """A benchmark begins; `left` estimates the seconds until the run ends."""
+    def measuring(self, name: str, *, pair: int, done: int, total: int) -> None:
+        """A benchmark begins, after `done` of the `total` that get this pair."""
