@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from workloads import timed
+
 LIBRARY = """\
     import copy
 
@@ -93,3 +95,26 @@ def test_memory_growth_alone_trips_the_gate(project):
     assert row["memory"]["parts"]["python"] == pytest.approx([40 << 20, 50 << 20], rel=0.01)
     found = next(each for each in row["evidence"][:3] if each["subject"] == "work")
     assert "50 MiB" in found["text"]
+
+
+def test_a_slow_row_quotes_a_quicker_variant_that_moved_alike(project):
+    library = """
+        import clock
+        def total(size):
+            for _ in range({times}):
+                clock.spend(size)
+    """
+    suite = """
+        import lib, pytest
+        @pytest.mark.parametrize("size", [10, 1000, 2000])
+        def test_total(benchmark, size):
+            benchmark(lib.total, size)
+    """
+    project.commit(timed({"lib.py": library.format(times=1), "benchmarks/test_a.py": suite}))
+    project.write({"lib.py": library.format(times="30 if size == 2000 else 5")})
+    quick, alike, further = project.run(env={"BENCHDUET_PY_SPY": ""})["benchmarks"]
+    said = quick["evidence"][0]["text"]
+    assert "`spend` 5 times" in said
+    assert alike["evidence"][0]["text"] == f"In `test_total[10]`, {said}"
+    assert (alike["profile"], alike["flame"]) == (quick["profile"], None)
+    assert further["evidence"][0]["text"].startswith("`total` calls `spend` 30 times")

@@ -53,14 +53,9 @@ class Cause:
 
     def is_shared_by(self, other: "Cause") -> bool:
         """By their first evidence, or else as variants of a test that moved about as far."""
-        mine, theirs = _change(self.row), _change(other.row)
-        if (mine > 0, time_moved(self.row)) != (theirs > 0, time_moved(other.row)):
-            return False
         if self.subject and other.subject:
-            return self.subject == other.subject
-        small, large = sorted(map(abs, (mine, theirs)))
-        tests = {without_parameters(it.row.id) for it in (self, other)}
-        return len(tests) == 1 and large <= _VARIANTS_ALIKE * small
+            return self.subject == other.subject and _way(self.row) == _way(other.row)
+        return moved_alike(self.row, other.row)
 
 
 class Causes:
@@ -182,6 +177,17 @@ class Causes:
 def time_moved(row: Row) -> bool:
     """False for a finding in memory or a metric alone."""
     return row.likely or row.verdict in FINDINGS
+
+
+def moved_alike(one: Row, other: Row) -> bool:
+    """Whether they are variants of one test that moved the same way, and about as far."""
+    small, large = sorted(abs(_change(row)) for row in (one, other))
+    one_test = without_parameters(one.id) == without_parameters(other.id)
+    return one_test and _way(one) == _way(other) and large <= _VARIANTS_ALIKE * small
+
+
+def _way(row: Row) -> tuple[bool, bool]:
+    return time_moved(row), _change(row) > 0
 
 
 def _means(row: Row) -> dict[str, float]:

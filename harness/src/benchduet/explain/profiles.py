@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import count, zip_longest
 
 from benchduet.diff.changes import Diff
-from benchduet.explain.causes import Cause, Causes, time_moved
+from benchduet.explain.causes import Cause, Causes, moved_alike, time_moved
 from benchduet.explain.costs import has_sources
 from benchduet.explain.evidence import explain
 from benchduet.explain.parallelism import with_parallelism
@@ -22,7 +22,7 @@ from benchduet.measure.trials.trial import Trial, run_trial
 from benchduet.measure.workers.launcher import Launcher
 from benchduet.measure.workers.pair import ROLES, Pair
 from benchduet.measure.workers.remote import Worker
-from benchduet.model import FINDINGS, Evidence, Flame, Row
+from benchduet.model import FINDINGS, Evidence, Flame, Row, Verdict
 from benchduet.notes import Note, NoteCode, notes_of, with_notes
 from benchduet.sides.progress import Progress
 
@@ -31,6 +31,8 @@ _USUAL_SECONDS = 0.1
 _LONGEST_SECONDS = 0.3
 # Calls come in whole periods, so that a cost in every 20th call falls on both sides alike.
 _MOST_CALLS = 200
+# A profile costs several calls' time, so a call of more seconds is left to a quicker variant.
+_SLOW_CALL = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,9 +64,11 @@ def explain_rows(
     whenever one is made, so that they outlast an interruption or the end of the budget.
     """
     budget = slots.first.budget
-    wanting = (row for row in rows if _wants_evidence(row, cases[row.id]))
-    findings = _in_order(wanting, hurried=not math.isinf(budget.seconds))
-    profiler = _Profiler(slots.first.launcher, findings, cost, progress, keep)
+    wanting = [row for row in rows if _wants_evidence(row, cases[row.id])]
+    stand_ins = _stand_ins(wanting)
+    own = (row for row in wanting if row.id not in stand_ins)
+    findings = _in_order(own, hurried=not math.isinf(budget.seconds))
+    profiler = _Profiler(slots.first.launcher, findings, stand_ins, cost, progress, keep)
     try:
         if findings and budget.left() > slots.next_start:
             waiting = [cases[row.id] for row in findings]
@@ -80,6 +84,29 @@ def _wants_evidence(row: Row, case: Case) -> bool:
     verdicts = {row.verdict, *(it.verdict for it in row.numbers if it.name not in sourced)}
     is_timed = row.base and row.head and row.ratio
     return bool(is_timed and (row.likely or verdicts & FINDINGS))
+
+
+def _stand_ins(rows: Iterable[Row]) -> dict[str, Row]:
+    """By a slow row's id, the slowest of the variants that are profiled and have its findings."""
+    profiled: list[Row] = []
+    stand_ins = {}
+    for row in sorted(rows, key=_seconds_of_call):
+        others = profiled if _seconds_of_call(row) > _SLOW_CALL else []
+        if alike := [it for it in others if moved_alike(row, it) and _moved(row) <= _moved(it)]:
+            stand_ins[row.id] = alike[-1]
+        else:
+            profiled.append(row)
+    return stand_ins
+
+
+def _moved(row: Row) -> set[tuple[str, Verdict]]:
+    """Its findings in memory and other metrics."""
+    return {(it.name, it.verdict) for it in row.numbers if it.verdict in FINDINGS}
+
+
+def _seconds_of_call(row: Row) -> float:
+    assert row.base and row.head
+    return max(row.base.mean, row.head.mean)
 
 
 def _in_order(rows: Iterable[Row], *, hurried: bool) -> list[Row]:
@@ -109,6 +136,7 @@ class _Profiler:
         self,
         launcher: Launcher,
         rows: Collection[Row],
+        stand_ins: Mapping[str, Row],
         cost: Callable[[Case], float],
         progress: Progress,
         keep: Callable[[dict[str, Explanation]], None],
@@ -116,6 +144,7 @@ class _Profiler:
         base, head = launcher.sides["base"], launcher.sides["head"]
         self._launcher = launcher
         self._rows = {row.id: row for row in rows}
+        self._stand_ins = stand_ins
         self._cost = cost
         self._progress = progress
         self._keep = keep
@@ -126,7 +155,7 @@ class _Profiler:
         """What each row's own profiles showed, without what was sampled."""
 
     def explanations(self) -> dict[str, Explanation]:
-        return {id: self._with_flame(id, it) for id, it in list(self._compared.items())}
+        return {id: self._explanation(id) for id in (*self._rows, *self._stand_ins)}
 
     def visit(self, pair: Pair, case: Case, following: Case | None) -> bool:
         if pair.budget.left() < self._cost(case):
@@ -147,8 +176,7 @@ class _Profiler:
             if cause.row is row:
                 self._causes.sample(cause, pair, case, workers, trial, is_explained(evidence))
 
-        assert row.base and row.head
-        calls = 1 if case.traits.exact else _calls_to_profile(max(row.base.mean, row.head.mean))
+        calls = 1 if case.traits.exact else _calls_to_profile(_seconds_of_call(row))
         with open_to_sampling(self._launcher.slot_folder(pair.slot)):
             trial = run_trial(pair, case, following, profile_calls=calls, look=look)
         if len(trial.profiles) < len(ROLES):
@@ -194,20 +222,25 @@ class _Profiler:
             notes = (*compared.notes, NoteCode.ODD_PROFILE(error=error))
             self._compared[row.id] = replace(compared, notes=notes)
 
-    def _with_flame(self, id: str, compared: Explanation) -> Explanation:
+    def _explanation(self, id: str) -> Explanation:
         """With its cause's flame graph, or a pointer to it, and the evidence that came of it."""
-        cause = self._causes.drawn_for(id)
+        profiled = self._stand_ins.get(id) or self._rows[id]
+        compared, cause = self._compared[profiled.id], self._causes.drawn_for(profiled.id)
+        evidence = _quoted(compared.evidence, profiled, id)
         if not cause:
-            return compared
-        is_own = cause.row.id == id
-        where = "" if is_own else f"In `{cause.row.name}`, "
-        sampled = [replace(it, text=where + it.text) for it in cause.evidence]
+            return replace(compared, evidence=evidence)
         return replace(
             compared,
-            evidence=with_sampled(compared.evidence, sampled),
+            evidence=with_sampled(evidence, _quoted(cause.evidence, cause.row, id)),
             profile=cause.row.id,
-            flame=cause.flame if is_own else None,
+            flame=cause.flame if cause.row.id == id else None,
         )
+
+
+def _quoted(evidence: Iterable[Evidence], source: Row, id: str) -> tuple[Evidence, ...]:
+    """For the row of this id. Figures that are another row's say so."""
+    where = "" if source.id == id else f"In `{source.name}`, "
+    return tuple(replace(it, text=where + it.text) for it in evidence)
 
 
 def _only_a_note(note: Note) -> Explanation:
