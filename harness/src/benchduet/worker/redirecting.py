@@ -25,9 +25,10 @@ def within(homes: Sequence[str], file: str) -> str | None:
     """A path relative to one of `homes`, unless it is in an environment kept there."""
     path = os.path.realpath(file) + os.sep
     for home in (home + os.sep for home in homes):
+        if not path.startswith(home) or "-packages/" in path[len(home) :]:
+            continue
         prefixes = (os.path.realpath(it) + os.sep for it in (sys.prefix, sys.base_prefix))
-        foreign = any(path.startswith(it) and not home.startswith(it) for it in prefixes)
-        if path.startswith(home) and not foreign and "-packages/" not in path[len(home) :]:
+        if not any(path.startswith(it) and not home.startswith(it) for it in prefixes):
             return path[len(home) :].rstrip(os.sep)
     return None
 
