@@ -9,6 +9,7 @@ again     12 of them, one 20% slower, run for the second time
 all       all 149 across a harmless edit, from an empty compile cache
 releases  the 32 step_mdp rows, torchrl 0.14.1 against 0.15.0, with --budget 45s
 small     20 pure-Python rows 2% slower beside 20 unchanged, with --threshold 1
+files     one row in a working tree, without and with 20,000 unrelated files that git tracks
 noisy     60 pure-Python rows, half 10% slower, each with a speed of its own in each process
 """
 
@@ -158,6 +159,23 @@ def noisy(folder, output, noises):
     return {"seconds": round(trial.seconds, 1), **calls}
 
 
+def files(folder, output):
+    git(folder, "init", "--quiet")
+    (folder / "lib.py").write_text(WORK)
+    (folder / "test_a.py").write_text("import lib\ndef test_a(benchmark): benchmark(lib.work, 99)")
+    seconds = {}
+    for count in (0, 20_000):
+        for number in range(count):
+            file = folder / f"other/{number // 20}/{number}.{'py' if number % 2 else 'txt'}"
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(f"number = {number}\n" * 50)
+        commit(folder)
+        with (folder / "lib.py").open("a") as library:
+            library.write(f"\n\ndef unused_{count}():\n    pass\n")
+        seconds[count] = round(run_benchduet(folder, ["test_a.py"], save=output).seconds, 1)
+    return {"seconds by files": seconds, **summary(output)}
+
+
 def releases(folder, output):
     sides = ["--base", "pip:torchrl==0.14.1", "--head", "pip:torchrl==0.15.0"]
     command = [sys.executable, "-m", "benchduet", "run", "torchrl", *sides, "--save", output]
@@ -171,8 +189,8 @@ def releases(folder, output):
 def scenario(name, folder, number, output, args):
     if name == "noisy":
         return noisy(folder, output, args.noise)
-    if name in ("small", "releases"):
-        return {"small": small, "releases": releases}[name](folder, output)
+    if own := {"small": small, "files": files, "releases": releases}.get(name):
+        return own(folder, output)
     copy_torchrl(folder)
     run = partial(measure, folder, output=output, reference=args.reference and number == 1)
     if name in ("same", "executed", "all"):
@@ -190,7 +208,7 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    names = ["same", "executed", "slowed", "again", "all", "releases", "small", "noisy"]
+    names = ["same", "executed", "slowed", "again", "all", "releases", "small", "files", "noisy"]
     parser.add_argument("scenarios", nargs="+", choices=names)
     parser.add_argument("--noise", type=float, nargs="+", default=[3.5], help="percent, for noisy")
     parser.add_argument("--no-reference", dest="reference", action="store_false")
