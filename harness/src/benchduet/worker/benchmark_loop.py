@@ -125,14 +125,11 @@ class BenchmarkLoop:
             workload.await_calls()
         if reset and self._resetting:
             workload.setup, reset = reset.undo, None
-        # The other side is setting up at the same time.
-        with self._recording_calls(workload):
-            first = clock.run(1, cpu_time=True) if rounds else None
+        first = self._first_round(workload, clock, exact) if rounds else None
         if iscoroutine(workload.result):
             workload.result.close()
             workload.await_calls()
-            with self._recording_calls(workload):
-                first = clock.run(1, cpu_time=True)
+            first = self._first_round(workload, clock, exact)
         self.startup.first_round_ends(workload, first)
         if self._recorder:
             self._recorder.stop()
@@ -164,6 +161,11 @@ class BenchmarkLoop:
             pid=os.getpid(),
             wants_reset=bool(reset and probing and needs_reset(reset, clock, first or 0)),
         )
+
+    def _first_round(self, workload: Workload, clock: Clock, exact: bool) -> float:
+        """What only this round runs is never timed. It stands in where no later one is recorded."""
+        with self._recording_calls(workload) if exact else nullcontext():
+            return clock.run(1, cpu_time=True)  # The other side is setting up at the same time.
 
     def _wind_down(self, workload: Workload, clock: Clock, exact: bool) -> None:
         if exact:
