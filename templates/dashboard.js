@@ -7,6 +7,7 @@ const cards = all(".benchmark").map((element, index) => ({ element, ...data.card
 const isBenchmark = ({ element }) => !element.closest("#suite");
 const tiles = all("#tiles button");
 const search = document.getElementById("search");
+const since = document.getElementById("since");
 const address = () => new URLSearchParams(location.hash.slice(1));
 const SHOWN = 5;
 // Fewer characters than this would match some commit by chance.
@@ -61,8 +62,22 @@ function filter() {
   for (const part of all("#lately, #creep")) part.hidden = Boolean(query || kind) && !matches(part);
 }
 
+function showNetChanges() {
+  since.value = address().get("since");
+  if (since.selectedIndex < 0) since.selectedIndex = 0;
+  for (const [index, { element }] of cards.entries()) {
+    const line = element.querySelector(".net");
+    const found = data.net[since.selectedIndex]?.[index];
+    line.hidden = !found;
+    if (!found) continue;
+    const [size, rest] = line.children;
+    [size.className, size.textContent, rest.textContent] = found;
+  }
+}
+
 function apply() {
   filter();
+  showNetChanges();
   const [id, device, metric] = ["benchmark", "device", "metric"].map((name) => address().get(name));
   const candidates = cards.filter((card) => id && (!device || card.device === device));
   const linked = candidates.find(({ ids }) => ids.includes(id)) ??
@@ -91,7 +106,7 @@ function go(hash, how = "pushState") {
 }
 
 function filtered(changes) {
-  const wanted = { q: search.value, show: address().get("show"), ...changes };
+  const wanted = { q: search.value, show: address().get("show"), since: address().get("since"), ...changes };
   return `#${new URLSearchParams(Object.entries(wanted).filter(([, value]) => value))}`;
 }
 
@@ -109,6 +124,7 @@ for (const tile of tiles) {
     go(filtered({ show: tile.getAttribute("aria-pressed") === "true" ? "" : tile.dataset.show }));
   });
 }
+since.addEventListener("change", () => go(filtered({ since: since.value })));
 // A link that is followed twice changes no address, but must scroll again.
 document.addEventListener("click", ({ target }) => {
   if (target.closest("a")?.href === location.href) setTimeout(apply);

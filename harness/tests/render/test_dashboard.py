@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from benchduet.cli.main import main
 from benchduet.history.intake import run_of_report
+from benchduet.history.starts import start_named
 from benchduet.history.store import add_run
 from benchduet.model import Evidence
 from benchduet.render.console.listing import render_json, render_terminal
@@ -260,6 +261,25 @@ def test_a_small_step_of_the_whole_suite_comes_first(visit, tmp_path):  # noqa: 
     page = visit((tmp_path / "index.html").as_uri() + anchor("overall"))
     expect(chart_in(page).locator(".step")).to_contain_text("slower")
     assert where in page.inner_text("#suite") and page.inner_text("#count") == "30 of 30"
+
+
+def test_the_net_change_counts_from_the_start_that_the_reader_picks(visit, tmp_path):  # noqa: F811
+    ratios = ({"test_a": 1.2 if n in (5, 30) else 1, "test_b": 1} for n in range(40))
+    history = history_of([paired(n - 1, n, it) for n, it in enumerate(ratios)])
+    made = render_dashboard(history, "", start_named(commit(35), history))
+    (tmp_path / "index.html").write_text(made, encoding="utf-8")
+    page = visit((tmp_path / "index.html").as_uri())
+    sizes = page.locator(".net b")
+    assert sizes.all_inner_texts() == ["0.0%"] * 3
+    assert page.locator(".net", has_text="within the noise").count() == 3
+    page.get_by_label("Net change since").select_option("the first run")
+    page.reload()
+    assert sizes.all_inner_texts() == ["20% slower", "44% slower", "0.0%"]
+    page.get_by_label("Net change since").select_option("2025-01-10")
+    page.fill("#search", "test_a")
+    assert page.inner_text(".net:visible").startswith(
+        "20% slower net, from 2025-01-10 to 2025-02-09"
+    )
 
 
 def test_only_a_web_address_becomes_a_link():

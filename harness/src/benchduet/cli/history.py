@@ -45,6 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         option = action.add_argument
         option("-k", dest="text", default="", help="only benchmarks whose id holds this text")
         option("--device", choices=devices, help="only this device's runs")
+        option("--since", metavar="WHEN", help="the net change since this tag, commit or date")
         add_threshold(action)
     listing.add_argument("--format", choices=("terminal", "json"), default="terminal")
     listing.add_argument("--output", type=Path, metavar="FILE", help="write to a file instead")
@@ -66,16 +67,24 @@ def main(args: argparse.Namespace) -> int:
     settings = typed(SettingFlags, args).settings()
     contents = _read(store, args.device)
     history = _analysis(contents, settings, args.text)
+    from benchduet.history.starts import start_named
+
+    start = None if args.since is None else start_named(args.since, history)
     if args.action == "dashboard":
         from benchduet.render.pages.dashboard import render_dashboard
 
-        show(render_dashboard(history, args.title), args.output)
+        show(render_dashboard(history, args.title, start), args.output)
         say(f"Wrote {args.output}.")
         return 0
+    from benchduet.history.net import net_changes
     from benchduet.render.console.listing import render_json, render_terminal
 
-    as_json, colour = args.format == "json", wants_colour(args.output)
-    show(render_json(history) if as_json else render_terminal(history, colour=colour), args.output)
+    net = net_changes([*history.overall, *history.tracks], [start])[0] if start else []
+    if args.format == "json":
+        show(render_json(history, net), args.output)
+    else:
+        colour = wants_colour(args.output)
+        show(render_terminal(history, since=args.since or "", net=net, colour=colour), args.output)
     return int(args.fail_on_step and _raises_alarm(history, contents, settings))
 
 

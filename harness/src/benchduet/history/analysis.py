@@ -1,6 +1,5 @@
 """From stored runs to the changes and the creep of each benchmark."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -20,7 +19,7 @@ from benchduet.history.series import Series, counts_as_history, series_of
 from benchduet.history.steps import Shift, crept, find_shifts, find_steps, separate
 from benchduet.history.store import Contents
 from benchduet.history.timeline import Timeline, read_ancestry, timeline_of
-from benchduet.history.tracks import Creep, Crept, History, Mark, Movement, Track
+from benchduet.history.tracks import Creep, Crept, History, Mark, Movement, Track, movement_of
 from benchduet.judge import peaks
 from benchduet.stats import log_limits
 
@@ -74,6 +73,7 @@ def analyse(
         tracks=tuple(tracks),
         overall=tuple(overall),
         repository=next(addresses, None) or (ours.web_address() if ours else None),
+        checkout=ours,
     )
 
 
@@ -118,11 +118,11 @@ class _Reading:
         self.series = series
         self.blame = blame
         self.threshold = log_limits(percent)[0]
-        self.sign = -1 if series.better == "higher" else 1
 
     def track(self, noises: _Noises) -> Track:
         series, threshold = self.series, self.threshold
         paired = PairedFindings([], None, np.zeros(len(series.paired)))
+        unpaired_moves = np.zeros(len(series.paired))
         steps: list[Step] = []
         creep = None
         if self._could_have_moved():
@@ -130,7 +130,7 @@ class _Reading:
                 paired = judge_ratios(series.ratios, noises.links, noises.anchors, threshold)
             between = list(self._between_runs(paired))
             for step in between:
-                paired.levels[series.paired >= step.run] += step.size
+                unpaired_moves[series.paired >= step.run] += step.size
             steps = [*map(self._paired_step, paired.steps), *between]
             plain, creep = self._in_plain_runs(noises.plain, steps)
             steps += plain
@@ -138,10 +138,11 @@ class _Reading:
         return Track(
             timeline=self.timeline,
             series=series,
-            levels=paired.levels,
+            levels=paired.levels + unpaired_moves,
+            unpaired_moves=unpaired_moves,
             threshold=threshold,
             marks=tuple(
-                Mark(step.run, self.sign * step.size, self.blame.change(series, step, movement))
+                Mark(step.run, series.sign * step.size, self.blame.change(series, step, movement))
                 for step in steps
                 if (movement := self._movement(step))
             ),
@@ -291,21 +292,12 @@ class _Reading:
     def _movement(self, step: Step) -> Movement | None:
         """`None` for too few bytes to count."""
         series, run = self.series, self.timeline.runs[step.run]
-        found = Movement(
-            id=series.id,
-            name=series.name,
-            device=run.device,
-            date=(moment(step.after.committed) or run.date).isoformat(),
-            ratio=round(math.exp(step.size), 4),
-            worse=self.sign * step.size > 0,
-        )
-        if not series.metric:
-            return found
-        old, new = series.number(step.value - step.size), series.number(step.value)
-        if series.is_memory and not peaks.exceeds(max(old, new), min(old, new)):
-            return None
-        ratio = float(f"{new / old:.5g}") if min(old, new) > 0 else None
-        return replace(found, ratio=ratio, metric=series.metric, unit=series.unit, old=old, new=new)
+        if series.is_memory:
+            ends = series.number(step.value - step.size), series.number(step.value)
+            if not peaks.exceeds(max(ends), min(ends)):
+                return None
+        date = moment(step.after.committed) or run.date
+        return movement_of(series, run.device, date, step.size, step.value)
 
     def _crept(self, whole: Step) -> Crept | None:
         if not (movement := self._movement(whole)):
@@ -317,4 +309,4 @@ class _Reading:
             until=last.head.commit,
             since_date=(moment(whole.before.committed) or first.date).isoformat(),
         )
-        return Crept(whole.start, whole.run, self.sign * whole.size, creep)
+        return Crept(whole.start, whole.run, self.series.sign * whole.size, creep)

@@ -49,6 +49,14 @@ class Ratios:
         earliest_base = np.minimum.accumulate(self.bases[::-1])[::-1]
         return np.flatnonzero(earliest_base[1:] > self.heads[:-1]) + 1
 
+    @cached_property
+    def likely_errors(self) -> Floats:
+        """A long history knows the noise of its links better than each run's few pairs do."""
+        errors, noise = self.errors.copy(), self.link_noise()
+        if noise.count >= _LONG:
+            errors[self.links] = np.minimum(errors[self.links], noise.deviation)
+        return errors
+
     def link_noise(self) -> Noise:
         links = self.links
         return noise_of(self.values[links], np.zeros(len(links), dtype=np.intp))

@@ -47,6 +47,11 @@ class Series:
         return self.ids[-1]
 
     @property
+    def sign(self) -> int:
+        """Times a change, this is above 0 where that is for the worse."""
+        return -1 if self.better == "higher" else 1
+
+    @property
     def is_memory(self) -> bool:
         return (self.metric, self.unit) == ("memory", "B")
 

@@ -1,7 +1,10 @@
-"""What the history shows. `Change` and `Creep` are the JSON of `history show`."""
+"""What the history shows. `Change`, `Creep` and `NetChange` are the JSON of `history show`."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from datetime import datetime
 
+from benchduet.git import Repository
 from benchduet.history.noise import Floats
 from benchduet.history.series import Series
 from benchduet.history.timeline import Timeline
@@ -9,7 +12,7 @@ from benchduet.history.timeline import Timeline
 
 @dataclass(frozen=True, kw_only=True)
 class Movement:
-    """What a step and creep have in common."""
+    """What a step, creep and a net change have in common."""
 
     id: str
     name: str
@@ -24,6 +27,23 @@ class Movement:
     old: float | None = None
     new: float | None = None
     """Only a metric has these two."""
+
+
+def movement_of(series: Series, device: str, date: datetime, size: float, value: float) -> Movement:
+    """By `size`, to the level `value`. Both are on the series' scale."""
+    found = Movement(
+        id=series.id,
+        name=series.name,
+        device=device,
+        date=date.isoformat(),
+        ratio=round(math.exp(size), 4),
+        worse=series.sign * size > 0,
+    )
+    if not series.metric:
+        return found
+    old, new = series.number(value - size), series.number(value)
+    ratio = float(f"{new / old:.5g}") if min(old, new) > 0 else None
+    return replace(found, ratio=ratio, metric=series.metric, unit=series.unit, old=old, new=new)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +76,17 @@ class Creep(Movement):
     since_date: str
 
 
+@dataclass(frozen=True, kw_only=True)
+class NetChange(Movement):
+    since: str | None
+    until: str | None
+    since_date: str
+    interval: tuple[float, float] | None
+    """Of a time's ratio."""
+    clear: bool
+    """It is beyond the noise."""
+
+
 @dataclass(frozen=True, eq=False)
 class Mark:
     """A step in its track."""
@@ -85,6 +116,8 @@ class Track:
     series: Series
     levels: Floats
     """Each paired run against the oldest base, on the series' scale."""
+    unpaired_moves: Floats
+    """The part of each level that only the times show, since no ratio spans it."""
     threshold: float
     marks: tuple[Mark, ...]
     crept: Crept | None
@@ -111,6 +144,13 @@ class History:
     overall: tuple[Track, ...]
     """The whole suite's time, for each device that has two benchmarks or more."""
     repository: str | None
+    checkout: Repository | None
+    """The clone at hand, if these are its commits."""
+
+    @property
+    def timelines(self) -> dict[str, Timeline]:
+        """By device."""
+        return {track.device: track.timeline for track in self.tracks}
 
     @property
     def overall_changes(self) -> tuple[Change, ...]:

@@ -1,13 +1,14 @@
 """What `history show` prints."""
 
 import io
+from collections.abc import Sequence
 
 import msgspec
 from rich.console import Console
 from rich.text import Text
 
 from benchduet.history.alarms import Alarm
-from benchduet.history.tracks import Change, Creep, History, Movement
+from benchduet.history.tracks import Change, Creep, History, Movement, NetChange
 from benchduet.render import changes, units
 from benchduet.render.text import counted, defuse, defuse_json, plain
 
@@ -48,20 +49,27 @@ def summary_of(history: History) -> str:
     return f"{counts}: {steps}, {creep}."
 
 
-def creep_dates(creep: Creep) -> str:
-    return f"{creep.since_date[:10]} to {creep.date[:10]}"
+def dates_of(it: Creep | NetChange) -> str:
+    return f"{it.since_date[:10]} to {it.date[:10]}"
 
 
-def creep_span(creep: Creep) -> str:
-    commits = f" ({creep.since[:7]}..{creep.until[:7]})" if creep.since and creep.until else ""
-    return creep_dates(creep) + commits
+def span_of(it: Creep | NetChange) -> str:
+    commits = f" ({it.since[:7]}..{it.until[:7]})" if it.since and it.until else ""
+    return dates_of(it) + commits
+
+
+def doubt_of(it: NetChange) -> str:
+    """As in `95% interval 3.1% to 4.9%`, or nothing."""
+    amounts = changes.TIME.span(it.interval, it.ratio, worded=False)
+    parts = ("" if it.clear else "within the noise", amounts and f"95% interval {amounts}")
+    return ", ".join(filter(None, parts))
 
 
 def size_of(it: Movement) -> str:
     """As in `12% slower`, or for a metric `up 12%`."""
     if it.old is None or it.new is None:
         return changes.TIME.change(it.ratio)
-    return changes.shift(it.old, it.new)
+    return changes.shift(it.old, it.new) if it.old != it.new else "the same"
 
 
 def figures_of(it: Movement) -> str:
@@ -90,18 +98,28 @@ def device_name(device: str) -> str:
     return "GPU" if device == "cuda" else "CPU"
 
 
-def render_json(history: History) -> str:
+def render_json(history: History, net: Sequence[NetChange] = ()) -> str:
     fields = ("runs", "latest", "changes", "creep", "overall_changes", "overall_creep", "notices")
-    document = msgspec.json.encode({name: getattr(history, name) for name in fields})
+    document = msgspec.json.encode(
+        {name: getattr(history, name) for name in fields}
+        | {
+            "net_changes": [it for it in net if it.id],
+            "overall_net_changes": [it for it in net if not it.id],
+        }
+    )
     return defuse_json(msgspec.json.format(document).decode()) + "\n"
 
 
-def render_terminal(history: History, *, colour: bool = False) -> str:
+def render_terminal(
+    history: History, *, since: str = "", net: Sequence[NetChange] = (), colour: bool = False
+) -> str:
     names = distinct_names(history)
     lines = []
 
     def row(item: Movement, *details: str) -> Text:
-        size = (f"  {size_of(item):>12}", "red" if item.worse else "green")
+        tone = "red" if item.worse else "green"
+        is_noise = isinstance(item, NetChange) and not item.clear
+        size = (f"  {size_of(item):>12}", "dim" if is_noise else tone)
         tail = "".join(f"  {plain(it)}" for it in (figures_of(item), *details) if it)
         return Text.assemble(
             size, f"  {plain(names.get(item.id, item.id or item.name))}", (tail, "dim")
@@ -110,6 +128,13 @@ def render_terminal(history: History, *, colour: bool = False) -> str:
     def notes(change: Change) -> list[Text]:
         return [Text(f"  {plain(note).replace('`', '')}", "yellow") for note in change.notes]
 
+    if since:
+        lines.append(Text(f"Net change since {plain(since)}", "bold"))
+        for it in sorted(net, key=lambda it: bool(it.id)):
+            lines.append(row(it, f"{device_name(it.device)}, {span_of(it)}", doubt_of(it)))
+        if not net:
+            lines.append(Text("  No later run can be compared with an earlier one."))
+        lines.append(Text())
     if history.overall_changes or history.overall_creep:
         lines.append(Text("The whole suite, by its geometric mean", "bold"))
         for step in history.overall_changes:
@@ -118,7 +143,7 @@ def render_terminal(history: History, *, colour: bool = False) -> str:
             )
             lines += notes(step)
         for creep in history.overall_creep:
-            lines.append(row(creep, f"{device_name(creep.device)}, by creep, {creep_span(creep)}"))
+            lines.append(row(creep, f"{device_name(creep.device)}, by creep, {span_of(creep)}"))
         lines.append(Text())
     for event in events_of(history):
         first = event[0]
@@ -132,7 +157,7 @@ def render_terminal(history: History, *, colour: bool = False) -> str:
     if history.creep:
         lines.append(Text("Creep, beyond any steps", "bold"))
         for creep in history.creep:
-            lines.append(row(creep, f"{device_name(creep.device)}, {creep_span(creep)}"))
+            lines.append(row(creep, f"{device_name(creep.device)}, {span_of(creep)}"))
         lines.append(Text())
     written = io.StringIO()
     console = Console(

@@ -8,11 +8,13 @@ from functools import partial
 
 import numpy as np
 
+from benchduet.history.net import net_changes
 from benchduet.history.noise import Floats, Ints
 from benchduet.history.records import EPOCH
 from benchduet.history.series import Series
+from benchduet.history.starts import Start, usual_starts
 from benchduet.history.timeline import Timeline
-from benchduet.history.tracks import Change, Creep, History, Movement, Track
+from benchduet.history.tracks import Change, Creep, History, Movement, NetChange, Track
 from benchduet.model import Report
 from benchduet.render import links, text
 from benchduet.render.console import listing
@@ -98,14 +100,16 @@ def _terms(
     }
 
 
-def render_dashboard(history: History, title: str) -> str:
+def render_dashboard(history: History, title: str, since: Start | None = None) -> str:
     home = Report(title=title, repository=history.repository)
     by_id: dict[tuple[str, str], _Card] = {}
     for track in history.tracks:
         by_id.setdefault((track.device, track.series.id), _Card([])).tracks.append(track)
     wholes = [_Card([track]) for track in history.overall]
     cards = wholes + sorted(by_id.values(), key=_last_movement, reverse=True)
-    timelines = {track.device: track.timeline for track in history.tracks}
+    timelines = history.timelines
+    numbers = {(card.device, card.series.id): number for number, card in enumerate(cards)}
+    net = _net_by_start(history, since)
     legends = {device: _legend(it.machine_names) for device, it in timelines.items()}
     charts = [_charts(card, legends[card.device]) for card in cards]
     drawn = list(zip(cards, charts, strict=True))
@@ -117,6 +121,9 @@ def render_dashboard(history: History, title: str) -> str:
             for it in cards
         ],
         "charts": [chart.data for own in charts for chart in own],
+        "net": [
+            {numbers[it.device, it.id]: _in_words(it) for it in changes} for changes in net.values()
+        ],
     }
     return (
         html_environment()
@@ -129,7 +136,8 @@ def render_dashboard(history: History, title: str) -> str:
             names=listing.distinct_names(history),
             wholes=drawn[: len(wholes)],
             cards=drawn[len(wholes) :],
-            numbers={(card.device, card.series.id): number for number, card in enumerate(cards)},
+            numbers=numbers,
+            starts=list(net),
             terms=lambda it: _terms(by_id[it.device, it.id], [it.metric], [it]),
             anchor=links.anchor,
             commit_url=partial(links.commit_url, home),
@@ -137,6 +145,21 @@ def render_dashboard(history: History, title: str) -> str:
             data=script_data(data),
         )
     )
+
+
+def _net_by_start(history: History, since: Start | None) -> dict[str, list[NetChange]]:
+    """The page opens on the first. Of the usual starts, it has those that runs have followed."""
+    starts = [*filter(None, [since]), *usual_starts(history)]
+    found = zip(starts, net_changes([*history.overall, *history.tracks], starts), strict=True)
+    return {start.name: changes for start, changes in found if changes or start is since}
+
+
+def _in_words(it: NetChange) -> tuple[str, str, str]:
+    """Its colour, its size and the rest."""
+    tone = "worsened" if it.worse else "improved"
+    parts = f"net, from {listing.dates_of(it)}", listing.figures_of(it), listing.doubt_of(it)
+    rest = filter(None, parts)
+    return tone if it.clear else "quiet", listing.size_of(it), text.plain("; ".join(rest))
 
 
 def _could_show_a_step(track: Track) -> bool:
