@@ -17,7 +17,11 @@ from benchduet.render.view import View
 from browser import visit  # noqa: F401
 from reports import HEAD, MIB, REPOSITORY, cause, eventful, report, row
 
-EXAMPLE = Path(__file__).parents[3] / "results/torchrl-0.14.1-0.15.0.json"
+# The project's example, and a release's report whose findings have many variants.
+EXAMPLES = [
+    *(Path(__file__).parents[3] / "results").glob("*.json"),
+    Path(__file__).parents[1] / "data/released-10dac91/torchrl.json.gz",
+]
 MARKUP = '<a href="//x.test">$a$</a></script>##[x]'
 FLAME = Flame(
     routines=(
@@ -125,11 +129,14 @@ FOLLOW_LINKS = """() => [...document.querySelectorAll("a[href^='#benchmark=']")]
 
 
 @pytest.mark.parametrize("phone", [False, True])
-def test_every_link_of_the_example_opens_on_its_own_benchmarks_figures(show, phone):
-    view = View(read_report(EXAMPLE))
-    rows = {it.id: it for it in view.rows}
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda file: file.name)
+def test_every_link_of_an_example_opens_on_its_own_benchmarks_figures(show, example, phone):
+    view = View(read_report(example))
+    # A finding on the import has a row that the table lacks.
+    shown = [*view.rows, *(row for it in view.findings for row in it.rows)]
+    rows = {it.id: it for it in shown}
     followed = show(view.report, phone=phone).evaluate(FOLLOW_LINKS)
-    assert len(followed) >= len(rows) + sum(len(it.rows) for it in view.findings)
+    assert len(followed) >= len(shown) and {it["asked"] for it in followed} == rows.keys()
     for it in followed:
         assert it["opened"] == it["asked"] and it["inView"] and it["own"] is not False, it
         numbers = view.numbers(rows[it["asked"]])
@@ -190,7 +197,7 @@ def test_a_finding_says_what_its_figures_are_and_why_it_has_no_evidence(show):
     )
     page = show(made)
     why, bare, big = page.locator(".finding").all_inner_texts()
-    assert "include the profiler's own work" in why and "1 call\n" in why
+    assert "estimates from a profiler" in why and "1 call\n" in why
     assert "interrupted before it was profiled" in bare
     assert "raised the memory in use" in big and "noisier" not in big
     assert "5%" in page.locator("header").inner_text()
