@@ -20,9 +20,17 @@ WORK = """
         clock.spend(1)
 
     def leaks():
-        batch = bytearray(40_000)
-        history.append(batch if {factor} > 1 else None)
+        keep(load())
         clock.spend(100)
+
+    def keep(batch):
+        history.append(batch if {factor} > 1 else None)
+
+    def load():
+        return allocate({factor})
+
+    def allocate(_):
+        return bytearray(40_000)
 
     def storage():
         clock.spend(100 * {factor})
@@ -84,10 +92,13 @@ def test_a_dearer_set_up_names_its_fixture(report):
         assert found[name]["evidence"][0]["text"].startswith("The fixture `storage` (at ")
 
 
-def test_a_leak_is_a_finding_with_its_line(report):
+def test_a_leak_is_a_finding_with_its_line_and_the_edited_functions_that_the_call_runs(report):
     found = worsened(report["rows"]["test_leaks"]["metrics"])["leaked memory"]
     assert (found["base"], found["head"]) == (0, pytest.approx(40_000, rel=0.05))
-    assert "`work.py:14`" in found["evidence"][0]["text"]
+    allocation, caller, keeper = found["evidence"]
+    assert "`work.py:24`" in allocation["text"]
+    assert "in or under `load`" in caller["text"] and "`keep` may keep" in keeper["text"]
+    assert [(it["line"], it["touched"]) for it in (caller, keeper)] == [(21, True), (18, True)]
     assert report["status"] == "warning"
 
 

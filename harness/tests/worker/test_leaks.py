@@ -46,7 +46,7 @@ def test_a_leak_has_its_size_and_the_line_that_allocates_it():
 
     found = leak_of(step)
     assert found.value == pytest.approx(SIZE, rel=0.05)
-    largest = max(found.sources, key=lambda source: source.value)
+    largest = found.sources[0]
     assert (largest.file, largest.line) == ("test_leaks.py", step.__code__.co_firstlineno + 2)
 
 

@@ -4,15 +4,17 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from benchduet.config import Settings
+from benchduet.diff.changes import EditedFunction
 from benchduet.explain.deltas import TIME_SHARE, duration, number, size
 from benchduet.judge.metrics import MetricReadings
+from benchduet.measure.case import Case
 from benchduet.measure.import_time import ImportReadings
 from benchduet.model import FINDINGS, Evidence, JudgedMetric, Row, Verdict
 from benchduet.notes import Note, NoteCode, notes_of, with_notes
 from benchduet.notices import Notice, remark
 from benchduet.worker.instruments.leaks import LEAK
 from benchduet.worker.instruments.startup import FIRST_CALL
-from benchduet.worker.messages import Metric, Source
+from benchduet.worker.messages import Metric, Source, Stack
 
 _MOST = 3  # For one metric.
 _UNITS = {"s": "seconds", "B": "bytes"}
@@ -23,9 +25,12 @@ def has_sources(pairs: MetricReadings) -> bool:
     return any(reading.sources for reading in pairs[-1])
 
 
-def with_cost_evidence(row: Row, readings: Mapping[str, MetricReadings]) -> Row:
+def with_cost_evidence(row: Row, case: Case, edited: Mapping[str, EditedFunction]) -> Row:
     """A row that no profile has explained takes its metrics' evidence for its own."""
-    metrics = tuple(explained(it, readings[it.name]) for it in row.metrics)
+    readings = case.metric_readings
+    metrics = tuple(
+        _with_keepers(explained(it, readings[it.name]), case, edited) for it in row.metrics
+    )
     startup = tuple(explained(it, readings[it.name]) for it in row.startup)
     evidence = row.evidence or tuple(each for it in metrics for each in it.evidence)
     row = replace(row, metrics=metrics, startup=startup, evidence=evidence)
@@ -71,6 +76,44 @@ def explained(metric: JudgedMetric, pairs: MetricReadings) -> JudgedMetric:
             found.append((share, _evidence(pairs[-1][1], source, was, now)))
     found.sort(key=lambda it: -it[0])
     return replace(metric, evidence=tuple(evidence for _, evidence in found[:_MOST]))
+
+
+def _with_keepers(
+    metric: JudgedMetric, case: Case, edited: Mapping[str, EditedFunction]
+) -> JudgedMetric:
+    """What keeps leaked memory cannot be seen, but it is likely an edited function of the call.
+
+    They follow the largest allocation, the nearest to it first.
+    """
+    trace = case.readings.traces.get("head")
+    if metric.name != LEAK or metric.verdict is not Verdict.WORSENED or not trace:
+        return metric
+    sources = case.metric_readings[LEAK][-1][1].sources
+    stack = sources[0].stack if sources else ()
+    ran = [it for id, it in edited.items() if id in trace.timed]
+    ran.sort(key=lambda it: _depth_in(stack, it))
+    keepers = [
+        Evidence(
+            text=f"The memory is allocated in or under `{it.name}`, which the diff edits."
+            if _depth_in(stack, it) < len(stack)
+            else f"`{it.name}` may keep the memory: the call runs it, and the diff edits it.",
+            kind="leak",
+            subject=it.name,
+            file=it.file,
+            line=it.changed_line,
+            touched=True,
+        )
+        for it in ran[:_MOST]
+    ]
+    return replace(metric, evidence=(*metric.evidence[:1], *keepers, *metric.evidence[1:]))
+
+
+def _depth_in(stack: Stack, function: EditedFunction) -> int:
+    """The stack's length if the function is not on it."""
+    for depth, (file, line) in enumerate(stack):
+        if file == function.file and function.first_line <= line <= function.last_line:
+            return depth
+    return len(stack)
 
 
 def _merged(sources: Iterable[Source]) -> dict[_Key, Source]:

@@ -132,7 +132,7 @@ def report_of(run: ResolvedRun, results: Results, ending: Ending) -> Report:
 def _explained_row(case: Case, results: Results, ending: Ending) -> Row:
     profiled = results.explanations.get(case.id, Explanation())
     row = profiled.applied_to(row_of(case, ending.interrupted))
-    return with_cost_evidence(row, case.metric_readings)
+    return with_cost_evidence(row, case, results.edits.functions if results.edits else {})
 
 
 def _on_budget(run: ResolvedRun, cases: Sequence[Case], ending: Ending) -> list[Notice]:

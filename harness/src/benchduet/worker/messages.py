@@ -275,6 +275,10 @@ class Slice:
     """How many full ones the garbage collector ran."""
 
 
+Stack = tuple[tuple[str, int], ...]
+"""The project's files and lines, the innermost first."""
+
+
 @dataclass(frozen=True)
 class Source:
     """A part of a metric's value, and the code behind it."""
@@ -286,6 +290,7 @@ class Source:
     file: str | None = None
     line: int | None = None
     reason: str = ""
+    stack: Stack = ()
 
 
 @dataclass(frozen=True)

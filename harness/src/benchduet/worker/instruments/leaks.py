@@ -7,7 +7,7 @@ import tracemalloc
 from collections import Counter
 from dataclasses import dataclass
 
-from ..messages import Metric, Source
+from ..messages import Metric, Source, Stack
 from ..profiling.places import is_worker, locate
 from ..workload import Workload
 from .clock import perf_counter
@@ -98,7 +98,7 @@ def _lasting_rate(workload: Workload, timed: Growth, seconds: float) -> float:
 
 
 def _allocations(workload: Workload, root: str, rate: float) -> list[Source]:
-    """The project's lines whose objects outlive the calls.
+    """The project's lines whose objects outlive the calls, the largest first.
 
     tracemalloc sees a tensor's Python object and not its storage or its graph. So the lines share
     the whole leak in proportion to what it does see.
@@ -108,27 +108,33 @@ def _allocations(workload: Workload, root: str, rate: float) -> list[Source]:
     tracemalloc.start(_TRACED_FRAMES)
     try:
         _call(workload, 1)  # What one call keeps until the next is in both snapshots.
-        before = _live_by_line(root)
+        before = _live_by_stack(root)
         _call(workload, _TRACED_CALLS)
-        kept = _live_by_line(root) - before
+        kept = _live_by_stack(root) - before
     finally:
         tracemalloc.stop()
     total = sum(kept.values())
-    return [
-        Source("What is allocated", f"{file}:{line}", rate * size / total, file, line)
-        for (file, line), size in kept.items()
-    ]
+    sources = []
+    for stack, size in kept.most_common():
+        file, line = stack[0]
+        share = rate * size / total
+        sources.append(
+            Source("What is allocated", f"{file}:{line}", share, file, line, stack=stack)
+        )
+    return sources
 
 
-def _live_by_line(root: str) -> Counter[tuple[str, int]]:
+def _live_by_stack(root: str) -> Counter[Stack]:
     gc.collect()
-    sizes: Counter[tuple[str, int]] = Counter()
+    sizes: Counter[Stack] = Counter()
     for group in tracemalloc.take_snapshot().statistics("traceback"):
+        stack = []
         for frame in reversed(group.traceback):
             if is_worker(frame.filename):
                 break
             file, is_projects = locate(frame.filename, root)
             if is_projects:
-                sizes[file, frame.lineno] += group.size
-                break
+                stack.append((file, frame.lineno))
+        if stack:
+            sizes[tuple(stack)] += group.size
     return sizes
