@@ -1,6 +1,6 @@
 """Draws a report's comment much as GitHub would, as a PNG.
 
-    python harness/benchmarks/picture.py REPORT.json docs/comment.png [--open] [--dark]
+    python harness/benchmarks/picture.py REPORT.json docs/images/comment.png [--open] [--dark]
 
 The Markdown goes through GitHub's parser, cmark-gfm, and the math through its engine, MathJax.
 It needs chromium and npm on PATH. MathJax is installed once, in a scratch folder.

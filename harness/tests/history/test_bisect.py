@@ -286,10 +286,11 @@ def test_steps_share_one_budget_and_select_the_followed_benchmark(tmp_path):
     plan = Plan(scope=Scope(directory=tmp_path, keyword="a or b"), budget=100)
     measure = paired_runs(plan, run, clock=lambda: 60 * len(plans))
     measure("x", "y", only=None, pairs=2)
-    measure("x", "y", only=Target(row("test_a[1-two words]", 2)), pairs=5)
-    assert [(p.scope.keyword, p.budget, p.min_pairs, p.diagnose) for p in plans] == [
-        ("a or b", 100, 2, True),
-        ("(a or b) and test_a[1-two and words]", 40, 5, False),
+    target = Target(row("test_a[1-two words]", 2))
+    measure("x", "y", only=target, pairs=5)
+    assert [(p.scope.only, p.budget, p.min_pairs, p.diagnose) for p in plans] == [
+        ((), 100, 2, True),
+        ((target.row.id,), 40, 5, False),
     ]
     with pytest.raises(BudgetSpent):
         measure("x", "y", only=None, pairs=2)

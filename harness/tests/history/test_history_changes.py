@@ -9,7 +9,6 @@ from benchduet.git import Repository
 from benchduet.history.intake import run_of_report
 from benchduet.history.store import add_run
 from benchduet.history.trend import add_trends
-from benchduet.ids.keywords import keyword
 from histories import FILE, commit, date, history_of, noisy, paired, side, single
 
 SPEEDS = {"Alpha": 1.0, "Beta": 0.8, "Gamma": 0.55}
@@ -146,7 +145,7 @@ def test_git_orders_commits_whose_dates_lie_and_knows_which_are_adjacent(project
     [adjacent] = history(range(8)).changes
     assert (adjacent.commit, adjacent.bisect) == (hashes[4], None)
     [apart] = history([0, 1, 2, 3, 5, 6, 7, 8]).changes
-    assert apart.bisect == f"benchduet bisect -k test_a --good {hashes[3]} --bad {hashes[5]}"
+    assert apart.bisect == f"benchduet bisect --only test_a --good {hashes[3]} --bad {hashes[5]}"
 
 
 @pytest.mark.parametrize(
@@ -176,7 +175,7 @@ def test_a_nightly_step_spans_its_commits_and_says_how_to_bisect():
     ends = [(n, n + 5) for n in range(0, 20, 5)]
     [change] = history_of(against(STEP, ends, suite=("my benchmarks",))).changes
     assert shlex.split(change.bisect) == [
-        *("benchduet", "bisect", "my benchmarks", "-k", "test_a"),
+        *("benchduet", "bisect", "my benchmarks", "--only", "test_a"),
         *("--good", commit(10), "--bad", commit(15)),
     ]
 
@@ -240,19 +239,6 @@ def test_simulated_steps_are_found_and_few_are_invented():
     changes = history_of(reports).changes
     assert len({c.name for c in changes if abs(place[c.commit] - at[c.name]) <= 1}) >= 190
     assert sum(at[c.name] == 100 for c in changes) < 3
-
-
-@pytest.mark.parametrize(
-    ("name", "expression"),
-    [
-        ("test_a[1]", "test_a[1]"),
-        ("test_b", "test_b and not test_big"),
-        ("test_c[(1, 2) or $(x)]", "test_c[ and 1 and 2 and x and ]"),
-    ],
-)
-def test_the_keyword_is_one_that_pytest_takes_for_that_benchmark_alone(name, expression):
-    names = ["test_a[1]", "test_a[10]", "test_b", "test_big[1]", "test_big[2]", name]
-    assert keyword(name, names) == expression
 
 
 @pytest.mark.parametrize("past", [plain(STEP, in_turn), against(STEP, parents(STEP))])

@@ -119,7 +119,7 @@ def test_a_dependency_that_slows_both_sides_is_a_step_with_a_run_to_confirm_it(v
     assert change.dependencies == {"torch": ("2.9.0.dev11", "2.9.0.dev12")}
     assert change.ratio == pytest.approx(2, rel=0.05)
     assert change.confirm == (
-        "benchduet run benchmarks -k test_a "
+        "benchduet run benchmarks --only test_a "
         "--base pip:torch==2.9.0.dev11 --head pip:torch==2.9.0.dev12"
     )
     assert change.confirm in render_terminal(history)

@@ -1,5 +1,6 @@
 """Suites of asv and pyperf, and commands, run as they are."""
 
+import shlex
 import subprocess
 import sys
 import textwrap
@@ -206,6 +207,29 @@ def test_a_pyperf_script_runs_where_neither_pyperf_nor_pytest_is_installed(proje
     assert means == pytest.approx([0.0005, 0.05])
     assert report["rows"]["size"]["metrics"][0]["unit"] == "bytes"
     assert not list(tmp_path.glob("bare/lib/*/site-packages/*"))
+
+
+def test_rows_are_listed_and_each_can_be_named_exactly(project):
+    script = FAKED + textwrap.dedent("""
+        import pyperf, work
+        runner = pyperf.Runner()
+        for name in ("nested * 4", "nested * 40", "flat(n=4)", "nested"):
+            runner.bench_func(name, work.total)
+    """)
+    project.commit({**library(1, 10), "bm_walk.py": script})
+    project.write(library(5, 10))
+
+    def listed(*flags):
+        return project.benchduet("run", "--list", *flags).stdout.splitlines()
+
+    assert listed("-k", "NESTED * 4") == ["bm_walk.py::nested * 4", "bm_walk.py::nested * 40"]
+    assert listed("-k", "flat(n=4)") == ["bm_walk.py::flat(n=4)"]
+    comment = project.benchduet("run", "--only", "nested", "--format", "markdown").stdout
+    assert "Total Benchmarks: 1." in comment and "`bm_walk.py::nested`" in comment
+    [repeat] = (shlex.split(it) for it in comment.splitlines() if it.startswith("benchduet run"))
+    assert listed(*repeat[2:]) == ["bm_walk.py::nested"]
+    done = project.benchduet("run", "--only", "nest")
+    assert done.returncode == 2 and "no benchmark has the id or name `nest`" in done.stderr
 
 
 def test_commands_run_each_sides_own_scripts_after_their_preparation(project):

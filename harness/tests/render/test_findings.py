@@ -102,4 +102,4 @@ def test_a_slower_import_is_the_projects_finding_and_is_repeated_without_a_filte
     (finding,) = view.findings
     assert (finding.headline, finding.advisory) == ("Import time up by 1.80 s", False)
     assert view.summary.statements[0].tone is Verdict.WORSENED
-    assert "-k" not in view.footer.command
+    assert "--only" not in view.footer.command

@@ -1,8 +1,6 @@
 import gzip
 import os
 import shlex
-import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +8,6 @@ import pytest
 
 from benchduet.cli.main import main
 from benchduet.errors import BenchduetError
-from benchduet.ids.keywords import keyword
 from benchduet.model import (
     Acceptance,
     Evidence,
@@ -313,27 +310,30 @@ def test_it_fits_whatever_the_report_holds(limit):
 def test_the_command_repeats_the_worst_finding_ahead_of_pytests_arguments():
     command = ("benchduet", "run", "my suite", "--", "-x")
     made = report(row("t[$a]", "worsened", 1.1), row("u[1]", "worsened", 2), command=command)
-    assert command_of(made) == ["benchduet", "run", "my suite", "-k", "u[1]", "--", "-x"]
+    assert command_of(made) == [
+        "benchduet",
+        "run",
+        "my suite",
+        "--only",
+        "test_suite.py::u[1]",
+        "--",
+        "-x",
+    ]
 
 
 def test_only_a_run_of_benchduet_is_offered_as_a_command():
     made = report(row("t", "worsened", 2), command=("sh", "-c", "true"))
     assert command_of(made)[:3] == ["benchduet", "run", "--base"]
     whole = replace(made, command=("benchduet", "run", "--head", HEAD))
-    assert command_of(whole) == ["benchduet", "run", "--head", HEAD[:12], "-k", "t"]
+    assert command_of(whole) == [
+        "benchduet",
+        "run",
+        "--head",
+        HEAD[:12],
+        "--only",
+        "test_suite.py::t",
+    ]
     assert command_of(replace(made, base=Side(label="base.json"))) == []
-
-
-def test_pytest_takes_the_keyword_and_selects_the_benchmark(tmp_path):
-    ids = ["a-1.5", "x and (y)", "int|str <b> 'q' $y, k=v", "not", "- é"]
-    marks = f"@pytest.mark.parametrize('x', {[*ids, 'other']!a})"
-    (tmp_path / "test_k.py").write_text(f"import pytest\n{marks}\ndef test_k(x): pass\n")
-    names = [f"test_k[{ascii(text)[1:-1]}]" for text in ids]
-    expression = " or ".join(f"({keyword(name)})" for name in names)
-    command = [sys.executable, "-m", "pytest", "--collect-only", "-q", "-k", expression]
-    env = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
-    assert done.stdout.splitlines()[:6] == [*(f"test_k.py::{name}" for name in names), ""]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ from benchduet.bisect.search import QUICK, Measure, Search, fork_point
 from benchduet.bisect.target import Span, Target, targets_in
 from benchduet.errors import BenchduetError
 from benchduet.git import Repository
-from benchduet.ids.keywords import keyword
 from benchduet.model import Report, Verdict
 from benchduet.run.plan import Plan
 
@@ -141,12 +140,6 @@ def bisect(
     )
 
 
-def _narrowed(given: str | None, target: Target | None) -> str | None:
-    """A `-k` expression that selects little more than the target's row."""
-    own = keyword(target.row.name) if target else None
-    return f"({given}) and {own}" if given and own else given or own
-
-
 def paired_runs(
     plan: Plan, run: Callable[[Plan], Report], clock: Callable[[], float] = time.monotonic
 ) -> Measure:
@@ -165,7 +158,7 @@ def paired_runs(
             plan,
             base=base,
             head=head,
-            scope=replace(plan.scope, keyword=_narrowed(plan.scope.keyword, only)),
+            scope=replace(plan.scope, only=(only.row.id,)) if only else plan.scope,
             budget=time_left(),
             min_pairs=pairs,
             diagnose=only is None or only.metric is not None,

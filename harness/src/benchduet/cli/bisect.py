@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    _check(args.keyword, args.good, args.bad)
+    _check(bool(args.keyword or args.only), args.good, args.bad)
     check_writable("--output", args.output, make_folder=False)
     plan = plan_from(args)
     repository = Repository.open(plan.scope.directory)
@@ -55,10 +55,12 @@ def main(args: argparse.Namespace) -> int:
     return INTERRUPTED if found.interrupted else 0
 
 
-def _check(keyword: str | None, good: str, bad: str) -> None:
+def _check(is_named: bool, good: str, bad: str) -> None:
     """Finds bad options before the first run, not after the last."""
-    if not keyword:
-        raise BenchduetError("bisect needs -k, to name the benchmark to follow: -k test_sac_speed.")
+    if not is_named:
+        raise BenchduetError(
+            "bisect needs -k or --only, to name the benchmark to follow: -k test_sac_speed."
+        )
     for option, side in (("--good", good), ("--bad", bad)):
         if side == "." or side.startswith(("pip:", "python:")):
             raise BenchduetError(f"{option}: {side!r} is not a commit. Name a git revision.")

@@ -29,7 +29,7 @@ def add_measuring_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="ID",
-        help="only this benchmark, or this edited function; may be repeated",
+        help="only the benchmark of this id or name, or this edited function; may be repeated",
     )
     add("--device", choices=("cpu", "cuda"), default="cpu", help="cpu hides every GPU")
     add("--budget", metavar="TIME", help="for the whole run, as 90s or 20m")

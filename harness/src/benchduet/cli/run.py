@@ -8,9 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchduet.cli.flags import typed
+from benchduet.cli.log import INTERRUPTED, say, show
 from benchduet.cli.measuring import add_measuring_arguments, plan_from, run_in_view
 from benchduet.cli.output import Output, add_output_arguments, check_output, deliver
-from benchduet.errors import SideError
+from benchduet.cli.progress import showing_progress
+from benchduet.errors import BenchduetError, SideError
+from benchduet.render.text import defuse, plain
+from benchduet.run.pipeline import run_with_results
+from benchduet.run.plan import Plan
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -34,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="whose thresholds and accepted regressions count (default: base on a pull request)",
     )
     add_measuring_arguments(parser)
+    parser.add_argument("--list", action="store_true", help="only print the benchmarks' ids")
     add = parser.add_argument_group("edited functions that no benchmark runs").add_argument
     add(
         "--tests",
@@ -56,6 +62,25 @@ def _pull_request_head() -> str | None:
         return None
 
 
+def _list(plan: Plan, output: Path | None) -> int:
+    """Standard output has only the ids, for other programs to read."""
+    plan = replace(plan, collect_only=True, follows_edits=False, diagnose=False, save=None)
+    with showing_progress() as progress:
+        report, results = run_with_results(plan, progress)
+    if report.error:
+        raise SideError(report.error)
+    if report.interrupted:
+        return INTERRUPTED
+    if not results.knows_benchmarks:
+        raise BenchduetError("`--budget` ended the run before the suite was collected. Raise it.")
+    for notice in results.notices:
+        say(f"benchduet: {notice.text}")
+    for row in results.settled:
+        say(" ".join([f"benchduet: Not listed, as {row.verdict.value}: `{row.id}`.", *row.notes]))
+    show(defuse("".join(f"{plain(case.id)}\n" for case in results.cases)), output)
+    return 0
+
+
 def main(args: argparse.Namespace) -> int:
     options = typed(Output, args)
     check_output(options)
@@ -74,6 +99,8 @@ def main(args: argparse.Namespace) -> int:
         gates_from_base=whose == "base",
         pull_request_head=pull_request_head,
     )
+    if args.list:
+        return _list(plan, options.output)
     report = run_in_view(plan)
     if report.error:
         # Files get the report, for a workflow to post; the terminal gets the one message.

@@ -13,7 +13,6 @@ from benchduet.history.series import Series
 from benchduet.history.timeline import Ancestry, Timeline
 from benchduet.history.tracks import Change, Movement
 from benchduet.ids.canonical import split_id
-from benchduet.ids.keywords import keyword
 from benchduet.model import Side
 
 _MOST_NAMED = 6
@@ -49,7 +48,7 @@ class Blame:
         self.runs = timeline.runs
         self.ancestry = ancestry
         self.root = root
-        self.names = list(dict.fromkeys(each.name for each in series))
+        self.namesakes = Counter({each.id: each.name for each in series}.values())
         self.own = _own_packages(timeline.runs)
         versions = pairwise(_versions(run.head) for run in timeline.runs if run.base)
         self.upgraded = any(old != new for old, new in versions)
@@ -130,7 +129,9 @@ class Blame:
         if not run.base and self.root and re.fullmatch(r"\w[\w/-]{0,200}\.py", file):
             suite = (file,) if (self.root / file).is_file() else ()
         device = ("--device", "cuda") if run.device == "cuda" else ()
-        words = *suite, "-k", keyword(series.name, self.names), *more, *device
+        # Another tool's id may begin with another folder than a run's, so the name is surer.
+        wanted = series.name if self.namesakes[series.name] == 1 else series.id
+        words = *suite, "--only", wanted, *more, *device
         return shlex.join(("benchduet", verb, *words))
 
 

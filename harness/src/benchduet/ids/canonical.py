@@ -1,6 +1,7 @@
 """The parts of a benchmark's id, and its form without what differs from run to run."""
 
 import re
+from pathlib import PurePosixPath
 
 # Only where a repr puts one: `test_mask[0xff]` and `test_mask[0x0f]` really differ.
 _ADDRESS = re.compile(r" at 0x(?:[0-9a-fA-F]{9,}|[0-9a-fA-F]{6,}(?=[>,;]))")
@@ -40,6 +41,13 @@ def name_in(id: str) -> str:
     """The test's name and parameters. Parameters may hold `::` themselves."""
     path, bracket, parameters = id.partition("[")
     return path.rpartition("::")[2] + bracket + parameters
+
+
+def needs_its_file(id: str, name: str) -> bool:
+    """Whether the name is of the kind that a script chose: no test's, and without its module."""
+    path = PurePosixPath(split_id(id)[0])
+    is_test = name.startswith("test") or path.stem.startswith("test_")
+    return path.suffix == ".py" and not is_test and path.stem not in name
 
 
 def _with_sorted_sets(text: str) -> str:

@@ -5,11 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from benchduet.ids.keywords import keyword
 from benchduet.model import Machine, Report, RunConditions, Side, Verdict
 from benchduet.render import links, units
 from benchduet.render.findings import Finding
-from benchduet.render.grouping import PROJECT, function_of
+from benchduet.render.grouping import PROJECT
 from benchduet.render.text import Sentence, Span, clip, counted, joined, plain, sentence
 
 _COMMAND_LENGTH = 1000
@@ -132,20 +131,18 @@ def repeat_command(report: Report, finding: Finding) -> str:
     if finding.first.row.verdict is Verdict.REMOVED:
         return ""
     base, head = (side.commit if side else None for side in (report.base, report.head))
-    # Two whole hashes would push `-k` out of sight.
+    # Two whole hashes would push `--only` out of sight.
     short = {commit: commit[:12] for commit in (base, head) if commit and links.is_commit(commit)}
     words = [short.get(word, word) for word in report.command]
     if words[:2] != ["benchduet", "run"]:
         if not (base and head and len(short) == 2):
             return ""
         words = ["benchduet", "run", "--base", short[base], "--head", short[head]]
-    name = finding.first.row.name
-    expression = keyword(function_of(name) if finding.tests[0][1] > 1 else name)
-    cut = words.index("--") if "--" in words else len(words)
-    if finding.first.number.kind == "function":
-        words[cut:cut] = ["--only", finding.first.row.id]
-    elif expression and finding.first.row.id != PROJECT:
-        words[cut:cut] = ["-k", expression]
+    row = finding.first.row
+    if row.id != PROJECT:
+        cut = words.index("--") if "--" in words else len(words)
+        # Another tool's id may begin with another folder than a run's, so its name is surer.
+        words[cut:cut] = ["--only", row.id if report.command else row.name]
     command = shlex.join(words)
     # A command that had to be altered to be shown would not do what it says.
     return command if len(command) <= _COMMAND_LENGTH and plain(command) == command else ""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
+from benchduet.ids.canonical import needs_its_file
 from benchduet.judge.gate import has_worsened
 from benchduet.model import Evidence, Report, Row, Verdict
 from benchduet.notes import NoteCode, notes_of, with_notes
@@ -53,6 +54,7 @@ class View:
         self.report = report
         self.rows = [_said_once(row) for row in report.benchmarks if not is_unaffected(row)]
         self._ids: dict[str, set[str]] = defaultdict(set)
+        self._of_scripts = {it.id for it in report.benchmarks if needs_its_file(it.id, it.name)}
         functions = finding_rows(report)
         for row in (*report.benchmarks, *functions):
             self._ids[row.name].add(row.id)
@@ -86,8 +88,9 @@ class View:
         }
 
     def label(self, row: Row) -> str:
-        """A row is called by its name, or by its id where another row has that name."""
-        return row.name if row.name and len(self._ids[row.name]) == 1 else row.id
+        """A row is called by its name, or by its id where the name would not lead to it."""
+        is_unique = row.name and len(self._ids[row.name]) == 1
+        return row.name if is_unique and row.id not in self._of_scripts else row.id
 
     def numbers(self, row: Row) -> list[Number]:
         return self._numbers[id(row)]

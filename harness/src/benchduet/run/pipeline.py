@@ -12,7 +12,7 @@ from os import environ
 from pathlib import Path
 
 from benchduet.affected.selection import Selection
-from benchduet.errors import NoBenchmarks, SideError
+from benchduet.errors import BenchduetError, NoBenchmarks, SideError
 from benchduet.history.past import Past
 from benchduet.history.trend import add_trends
 from benchduet.judge.rule import Criteria, Prior
@@ -28,7 +28,7 @@ from benchduet.measure.workers.launcher import Launcher
 from benchduet.measure.workers.pair import Pair
 from benchduet.model import Edited, Reach, Report, Row, Shard, Verdict
 from benchduet.notes import NoteCode, with_notes
-from benchduet.notices import Notice, remark
+from benchduet.notices import Notice, listing, remark
 from benchduet.run.coverage import Coverage, traces_of
 from benchduet.run.edited import Edits, edits_of, measure_with_tests
 from benchduet.run.interim import saving
@@ -76,7 +76,7 @@ def run_with_results(plan: Plan, progress: Progress) -> tuple[Report, Results]:
             cleanup.close()
     with _undisturbed():
         report = add_trends(report_of(run, results, ending), run.store)
-        if not ending.error:
+        if not (ending.error or plan.collect_only):
             report = replace(report, reach=_reach(run, results, "head"))
             earlier.keep(report, _reach(run, results, "base"))
         earlier.cache.close()
@@ -165,8 +165,11 @@ def _measure_benchmarks(
     if plan.diagnose:
         results.imports = results.imports.with_reading_of(pair)
     names = {id: item.name for id, item in (collected.shared | collected.head_only).items()}
+    _check_only(run, results, names | {row.id: row.name for row in collected.settled})
+    names = {id: name for id, name in names.items() if plan.scope.selects(id, name)}
     if run.leads:
-        results.settled += [*_unaffected_rows(names, selection), *collected.settled]
+        results.settled += _unaffected_rows(names, selection)
+        results.settled += [it for it in collected.settled if plan.scope.selects(it.id, it.name)]
 
     ids = own = [id for id in names if id not in selection.skipped]
     if plan.shard:
@@ -183,6 +186,8 @@ def _measure_benchmarks(
         diagnose=plan.diagnose,
     )
     results.knows_benchmarks = True
+    if plan.collect_only:
+        return
     measuring = Measuring(
         run=run,
         collected=collected,
@@ -193,6 +198,16 @@ def _measure_benchmarks(
     )
     for measure in PASSES:
         measure(measuring)
+
+
+def _check_only(run: ResolvedRun, results: Results, names: Mapping[str, str]) -> None:
+    functions = results.edits.functions if results.edits and run.settings.tests else {}
+    known = {*names, *names.values(), *functions}
+    if unknown := [it for it in run.plan.scope.only if it not in known]:
+        raise BenchduetError(
+            f"--only: no benchmark has the id or name {listing(unknown)}. `benchduet run --list` "
+            "gives the ids. An edited function needs `--tests`."
+        )
 
 
 def _prepare(

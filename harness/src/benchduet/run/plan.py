@@ -30,6 +30,8 @@ class Plan:
     """Whether to read the instruments, record reach and profile the findings."""
     follows_edits: bool = False
     """Whether to say which edited functions were measured, and to heed the setting `tests`."""
+    collect_only: bool = False
+    """It stops once it knows which benchmarks it would measure."""
     calibrating: bool = False
     """The sides are meant to be the same, so nothing is said of that."""
     min_pairs: int = 1

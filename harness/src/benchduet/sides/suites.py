@@ -28,10 +28,13 @@ class Scope:
     suites: tuple[str, ...] = ()
     keyword: str | None = None
     only: tuple[str, ...] = ()
-    """The ids of the only benchmarks and edited functions to measure."""
+    """The only benchmarks to measure, by id or name, and the only edited functions, by id."""
     pytest_args: tuple[str, ...] = ()
     device: str = "cpu"
     python: str | None = None
+
+    def selects(self, id: str, name: str) -> bool:
+        return not self.only or id in self.only or name in self.only
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from _pytest.mark.expression import Expression
 
 from . import cuda
 from .benchmark_loop import BenchmarkLoop
@@ -77,6 +78,14 @@ def _parameters(item: pytest.Item) -> str:
     return hashlib.sha256(re.sub(r"0x\w+", "", text).encode(errors="replace")).hexdigest()[:12]
 
 
+def _is_expression(keyword: str) -> bool:
+    try:
+        Expression.compile(keyword).evaluate(lambda name: False)  # type: ignore[arg-type]
+    except Exception:  # Its type depends on pytest's version.
+        return False
+    return True
+
+
 def _threads_keep_working(before: int) -> bool:
     if threading.active_count() <= before:
         return False
@@ -99,6 +108,7 @@ class Session:
         self._broken: dict[str, str] = {}
         self._skipped: dict[str, str] = {}
         self._modules: set[str] = set()
+        self._plain_keyword = ""
         self._frozen_modules = 0
         self._gc_threshold = gc.get_threshold()[0]
         gc.set_threshold(_WHILE_IMPORTING)
@@ -122,7 +132,12 @@ class Session:
         return str(path)
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
-        session.config.option.continue_on_collection_errors = True
+        option = session.config.option
+        option.continue_on_collection_errors = True
+        # pytest would refuse a name such as `nested * 4`, and has no way to quote one.
+        if not _is_expression(option.keyword):
+            self._plain_keyword = option.keyword.lower()
+            option.keyword = ""
         job = self._job
         shared = self._recorder.shared if self._recorder else contextlib.nullcontext
         host = Host(job, self._measure, self._report, shared)
@@ -217,7 +232,8 @@ class Session:
 
     def _runnable(self, session: pytest.Session) -> list[pytest.Item]:
         items = [item for item in session.items if any(kind.claims(item) for kind in self._kinds)]
-        return items + add_scripts(session, self._kinds, lambda path: self._wants(self._name(path)))
+        items += add_scripts(session, self._kinds, lambda path: self._wants(self._name(path)))
+        return [item for item in items if self._plain_keyword in item.nodeid.lower()]
 
     def _listed(self, items: list[pytest.Item]) -> list[Item]:
         masked = masker()

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from benchduet.history.alarms import Alarm
 from benchduet.history.tracks import Change, Creep, History, Movement, NetChange
+from benchduet.ids.canonical import needs_its_file
 from benchduet.render import changes, units
 from benchduet.render.text import counted, defuse, defuse_json, plain
 
@@ -169,8 +170,9 @@ def render_terminal(
 
 
 def distinct_names(history: History) -> dict[str, str]:
-    """Id to name, for the names that only one benchmark has."""
+    """Id to name, for the names that lead to one benchmark."""
     ids: dict[str, set[str]] = {}
     for track in history.tracks:
         ids.setdefault(track.series.name, set()).add(track.series.id)
-    return {id: name for name, found in ids.items() if len(found) == 1 for id in found}
+    unique = ((id, name) for name, found in ids.items() if len(found) == 1 for id in found)
+    return {id: name for id, name in unique if not needs_its_file(id, name)}
