@@ -5,6 +5,7 @@ import builtins
 import functools
 import inspect
 import textwrap
+from types import SimpleNamespace as Usage
 
 import pytest
 
@@ -14,8 +15,12 @@ from benchduet.worker.unit_tests import hooks, timer
 
 class Module:
     def __init__(self, file, monkeypatch):
-        self.now, self._file = 0.0, file
+        self.now = self.cpu = self.waits = 0
+        self._file = file
         monkeypatch.setattr(timer, "perf_counter", lambda: self.now)
+        monkeypatch.setattr(timer, "thread_time", lambda: self.cpu)
+        monkeypatch.setattr(timer, "HAS_CPU_TIME", True)
+        monkeypatch.setattr(timer.resource, "getrusage", lambda _: Usage(ru_nvcsw=self.waits))
         self.timer = timer.FunctionTimer()
 
         def decorator(id):
@@ -25,11 +30,12 @@ class Module:
 
     def spend(self, seconds):
         self.now += seconds
+        self.cpu += seconds
         return seconds
 
     def load(self, source, *names):
         self._file.write_text(textwrap.dedent(source))
-        found = {"spend": self.spend, "timer": self.timer}
+        found = {"spend": self.spend, "timer": self.timer, "machine": self}
         exec(hooks.with_timers(str(self._file), {name: name for name in names}), found)
         return found
 
@@ -139,6 +145,20 @@ def test_a_closure_counts_for_its_maker_and_a_cache_hit_for_nobody(module):
     price = module.load(source, "logged", "price")["price"]
     assert [price(), price()] == [7, 7]
     assert module.seconds() == {"logged": 9, "price": 5, ANY_FUNCTION: 9}
+
+
+def test_waiting_counts_and_being_pushed_aside_does_not(module):
+    source = """
+        def work(waits):
+            spend(1)
+            machine.now += 20
+            machine.waits += waits
+    """
+    work = module.load(source, "work")["work"]
+    work(waits=0)
+    assert module.seconds()["work"] == 1
+    work(waits=1)
+    assert module.seconds()["work"] == 21
 
 
 def test_paused_time_is_left_out(module):

@@ -36,9 +36,9 @@ def judged(base, head, noise=0.03, seed=0):
         ((4 * MS,), (MS,), "improved"),
         ((10 * MS,), (11 * MS,), "unchanged"),
         # The difference is below the floor.
-        ((0.11 * MS,), (0.18 * MS,), "unchanged"),
+        ((0.11 * MS,), (0.18 * MS,), "inconclusive"),
         # The sides differ by no more than the timer's cost does.
-        ((10 * MS, 0, MS, 0), (15 * MS, 0, MS, 8 * MS), "unchanged"),
+        ((10 * MS, 0, MS, 0), (15 * MS, 0, MS, 8 * MS), "inconclusive"),
     ],
 )
 def test_a_function_is_judged_by_the_time_inside_it(base, head, verdict):

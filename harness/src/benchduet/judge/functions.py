@@ -9,6 +9,7 @@ from statistics import fmean, geometric_mean
 from benchduet.judge import rule
 from benchduet.judge.rule import Criteria, Prior
 from benchduet.model import FINDINGS, SHORTEST, Edited, Verdict
+from benchduet.stats import log_limits
 from benchduet.worker.messages import ANY_FUNCTION, TimeInside, UnitTestTimes
 
 PairOfRuns = tuple[Mapping[str, UnitTestTimes], Mapping[str, UnitTestTimes]]
@@ -21,9 +22,11 @@ _PADDING = 4
 # Work has moved if at least this share of a change is undone around it, in this share of the pairs.
 _UNDONE = 0.5
 _PAIRS_UNDONE = 7 / 8
-# A finding waits for so many pairs; and for the larger number if it looks like work that moved.
+# A finding waits for so many pairs. It waits for the larger number while it looks like work that
+# moved, or while the standard error of its size is above this.
 _LEAST_PAIRS = 4
-_PAIRS_FOR_MOVE = 8
+_PAIRS_IN_DOUBT = 8
+_ROUGH = 0.05
 
 _BRIEF = "its tests spend too little time in it"
 _MOVED = "work only moved between it and the code around it"
@@ -130,7 +133,11 @@ class _Judge:
             estimate = rule.estimate(part.changes, self.prior)
             if why != _MOVED and rule.is_likely(estimate, part.changes, criteria):
                 return self._with_figures(edited, part, verdict and found, why)
-        return self._with_figures(edited, whole, verdict, reason)
+        judged = self._with_figures(edited, whole, verdict, reason)
+        beyond = abs(math.log(judged.ratio or 1)) > log_limits(criteria.threshold)[0]
+        if verdict is Verdict.UNCHANGED and beyond:  # Only the floor made it so.
+            return replace(judged, verdict=Verdict.INCONCLUSIVE, reason=_BRIEF)
+        return judged
 
     def _decide(self, sample: Sample, criteria: Criteria) -> tuple[Verdict | None, str | None]:
         estimate = rule.estimate(sample.changes, self.prior)
@@ -138,7 +145,7 @@ class _Judge:
         if verdict not in FINDINGS:
             return verdict, None if verdict is Verdict.UNCHANGED else _UNSURE
         undone = sample.share_undone(self.whole)
-        wanted = _PAIRS_FOR_MOVE if undone >= 1 / 2 else _LEAST_PAIRS
+        wanted = _PAIRS_IN_DOUBT if undone >= 1 / 2 or estimate.error > _ROUGH else _LEAST_PAIRS
         if len(sample.pairs) < wanted and not self.final:
             return None, None
         return (Verdict.INCONCLUSIVE, _MOVED) if undone >= _PAIRS_UNDONE else (verdict, None)

@@ -19,8 +19,10 @@ from benchduet.worker.messages import UnitTestTimes
 # with each round.
 _FILES_EACH = 2
 _FILES_IN_ALL = 8
-# A function that so many test functions reach needs no more of them.
+# A function needs no more tests once so many reach it, or once it has some and so many in a row
+# have missed it. A test's variants count as one.
 _ENOUGH_TESTS = 15
+_ENOUGH_MISSES = 30
 # The variants of one test function get this share of the time that a single test may take.
 _FOR_VARIANTS = 1 / 4
 
@@ -68,6 +70,7 @@ class Search:
         self._runner = runner
         self._progress = progress
         self._left_out = False
+        self._misses: dict[str, set[str]] = defaultdict(set)
         self.reached = Reached()
 
     def run(self, known: Known, changed: Collection[str], seconds: float) -> None:
@@ -86,7 +89,10 @@ class Search:
         self._runner.pair.stop()
 
     def _wanting(self) -> list[str]:
-        return [id for id in self._queries if self.reached.seconds_in(id) < 2 * FLOOR]
+        return [id for id in self._queries if self._is_brief(id) and not self._has_enough(id)]
+
+    def _is_brief(self, function: str) -> bool:
+        return self.reached.seconds_in(function) < 2 * FLOOR
 
     def _next_files(self, searched: set[str], changed: Collection[str], growth: int) -> list[str]:
         """A changed file may hold new tests, so even a function that has some gets one."""
@@ -113,9 +119,10 @@ class Search:
         until = runner.budget.left() / 2
         for at, (function, test) in enumerate(order):
             group = without_parameters(test)
-            if test in reached.files or test not in items or self._has_enough(function):
+            if test in reached.files or test not in items:
                 continue
-            if runner.budget.left() < until or spent[group] > _FOR_VARIANTS * runner.longest_test:
+            is_slow = spent[group] > _FOR_VARIANTS * runner.longest_test
+            if runner.budget.left() < until or is_slow or self._has_enough(function):
                 self._left_out = True
                 continue
             following = next((it for _, it in order[at : at + 2] if it != test), None)
@@ -127,6 +134,9 @@ class Search:
                 reached.times[test] = done.times
             elif done.times:
                 reached.failing.update(done.times.inside)
+            self._misses[function].add(group)
+            for id in done.times.inside if done.times else ():
+                self._misses[id].clear()
             if done.tainted:
                 self._left_out = True
                 runner.start(files, only)
@@ -134,7 +144,9 @@ class Search:
 
     def _has_enough(self, function: str) -> bool:
         tests = set(map(without_parameters, self.reached.tests_of(function)))
-        return len(tests) >= _ENOUGH_TESTS and function not in self._wanting()
+        if tests and len(self._misses[function]) >= _ENOUGH_MISSES:
+            return True
+        return len(tests) >= _ENOUGH_TESTS and not self._is_brief(function)
 
     def _in_order(
         self, files: Mapping[str, str], functions: Sequence[str]

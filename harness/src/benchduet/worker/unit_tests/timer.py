@@ -1,7 +1,8 @@
 """Counts the time inside chosen functions, with what they call.
 
 A generator or a coroutine is timed only while it runs, and a lazy result is charged to the function
-that made it. Garbage collections and imports are left out, since chance decides who meets them.
+that made it. Garbage collections and imports are left out, since chance decides who meets them, and
+so is the time for which other programs pushed the thread aside.
 """
 
 from __future__ import annotations
@@ -10,13 +11,16 @@ import cProfile
 import functools
 import inspect
 import itertools
+import math
+import resource
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from time import thread_time
 from types import GeneratorType
 from typing import Any
 
-from ..instruments.clock import perf_counter
+from ..instruments.clock import HAS_CPU_TIME, perf_counter
 from ..messages import ANY_FUNCTION, TimeInside
 
 Function = Callable[..., Any]
@@ -26,6 +30,8 @@ _OF_ITERTOOLS = (it for it in vars(itertools).values() if isinstance(it, type))
 _LAZY = frozenset({GeneratorType, map, filter, zip, enumerate, *_OF_ITERTOOLS})
 _CALIBRATING_CALLS = 300
 _CALIBRATIONS = 5
+# The kernel's counters are slow to read, and in fewer seconds than these little can have been lost.
+_BETWEEN_CHECKS = 2e-4
 
 
 class _Thread(threading.local):
@@ -33,9 +39,31 @@ class _Thread(threading.local):
         self.running: set[str] = set()
         self.overhead = 0.0
         """The timer's own seconds so far."""
-        self.left_out = 0.0
+        self._left_out = 0.0
         self.pauses = 0
-        self.paused_at = 0.0
+        self._checked = -math.inf
+        self._cpu = 0.0
+        self._waits: int | None = None
+
+    def clock(self) -> float:
+        """Wall time, less what is left out."""
+        if perf_counter() - self._checked > _BETWEEN_CHECKS:
+            self.check()
+        return perf_counter() - self._left_out
+
+    def check(self) -> None:
+        """A thread that never waited for anything was pushed aside whenever it did not run."""
+        # This may start a garbage collection, which checks too. So the rest is read after it.
+        waits = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw if HAS_CPU_TIME else None
+        cpu = thread_time()
+        now = perf_counter()
+        if self.pauses:
+            self._left_out += now - self._checked
+        elif waits is not None and waits == self._waits:
+            self._left_out += now - self._checked - (cpu - self._cpu)
+        self._checked = now
+        self._cpu = cpu
+        self._waits = waits
 
 
 class FunctionTimer:
@@ -59,16 +87,12 @@ class FunctionTimer:
 
     def pause(self) -> None:
         """The time until the matching `resume` counts for no function of this thread."""
-        thread = self._thread
-        if not thread.pauses:
-            thread.paused_at = perf_counter()
-        thread.pauses += 1
+        self._thread.check()
+        self._thread.pauses += 1
 
     def resume(self) -> None:
-        thread = self._thread
-        thread.pauses -= 1
-        if not thread.pauses:
-            thread.left_out += perf_counter() - thread.paused_at
+        self._thread.check()
+        self._thread.pauses -= 1
 
     def decorate(self, name: str, function: Function) -> Function:
         """A function of the same kind, since callers ask whether it is a coroutine function."""
@@ -96,11 +120,11 @@ class FunctionTimer:
                 return function(*args, **kwargs)
             running.add(name)
             overhead = thread.overhead
-            began = perf_counter() - thread.left_out
+            began = thread.clock()
             try:
                 result = (outermost or function)(*args, **kwargs)
             finally:
-                seconds = perf_counter() - thread.left_out - began
+                seconds = thread.clock() - began
                 overhead = thread.overhead - overhead + self._own_cost
                 running.discard(name)
                 for counted in (name,) if running else (name, ANY_FUNCTION):
