@@ -63,15 +63,6 @@ def test_no_pair_is_started_that_cannot_finish():
     assert chosen([case("a", seconds=5)], 8) == []
 
 
-def test_time_is_kept_for_deleting_what_was_copied(monkeypatch):
-    clock = SimpleNamespace(monotonic=lambda: 0)
-    monkeypatch.setattr("benchduet.sides.budget.time", clock)
-    budget = Budget(70)
-    with budget.copying():
-        clock.monotonic = lambda: 10
-    assert budget.left() == 50
-
-
 def measured(id, seconds, ratios):
     timings = tuple(PairTiming(calls=1, base=(1.0,) * 9, head=(it,) * 9) for it in ratios)
     return Case(

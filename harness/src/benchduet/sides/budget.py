@@ -16,7 +16,6 @@ class Budget:
     def __init__(self, seconds: float | None) -> None:
         self._started = self._counted = time.monotonic()
         self.seconds = math.inf if seconds is None else seconds
-        self._for_cleanup = 0.0
         self.spent_on: dict[str, float] = defaultdict(float)
         self._doing: dict[int, list[str]] = defaultdict(list)
         self._ends: dict[int, float] = {}
@@ -30,15 +29,7 @@ class Budget:
     def left(self) -> float:
         if self.cancelled.is_set():
             return 0.0
-        own_end = self._ends.get(threading.get_ident(), math.inf)
-        return min(self.seconds - self._for_cleanup, own_end) - self.spent()
-
-    @contextmanager
-    def copying(self) -> Iterator[None]:
-        """Keeps as long again for the end of the run, when the copies are deleted."""
-        began = self.spent()
-        yield
-        self._for_cleanup += self.spent() - began
+        return min(self.seconds, self._ends.get(threading.get_ident(), math.inf)) - self.spent()
 
     @contextmanager
     def limited(self, seconds: float) -> Iterator[None]:

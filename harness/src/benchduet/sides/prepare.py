@@ -155,7 +155,7 @@ class Preparation:
                 homes=homes,
             )
 
-        with self.budget.copying(), ThreadPoolExecutor(len(specs)) as threads:
+        with ThreadPoolExecutor(len(specs)) as threads:
             sides = dict(zip(specs, threads.map(copy, specs, specs.values()), strict=True))
         if unread := sorted(copier.unreadable):
             said = f"No side has {listing(unread)}, which you have no permission to read."
@@ -269,8 +269,7 @@ class Preparation:
     def _with_ignored(self, side: ReadySide, entries: Sequence[Entry]) -> ReadySide:
         """Adds these of the checkout's ignored files, where the side has none of the name."""
         kept = generated.untouched(side.tree, side.ignored)
-        with self.budget.copying():
-            added = self._copier.copy(entries, side.tree)
+        added = self._copier.copy(entries, side.tree)
         generated.forget_reads(side.tree, added)
         return replace(side, ignored=(*kept, *added))
 
