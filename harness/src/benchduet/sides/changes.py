@@ -18,6 +18,7 @@ _GATES = (
     "overall_threshold",
     "overall_gate",
     "startup_gate",
+    "tests_gate",
     "metric",
 )
 _PROSE = (".gitignore", ".md", ".rst")
