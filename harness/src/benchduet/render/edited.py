@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from benchduet.model import FINDINGS, SHORTEST, Edited, Evidence, Report, Row, Timing, Verdict
-from benchduet.notices import listing
 from benchduet.render import links
 from benchduet.render.changes import TIME
 from benchduet.render.text import Sentence, Span, clip, counted, joined, sentence
 
 _NAMED = 8
 _NAMED_FILES = 3
+_NAMED_TESTS = 2
 _LONGEST_NAME = 100
 _UNFOLLOWED = {
     "native": "native code in",
@@ -99,6 +99,12 @@ def _unfollowed(report: Report) -> Iterator[Sentence]:
             yield sentence(f"{words} ", joined(map(sentence, shown)), rest)
 
 
+def _timed_in(tests: Sequence[str]) -> str:
+    named = ", ".join(f"`{test.replace('`', '')}`" for test in tests[:_NAMED_TESTS])
+    more = len(tests[_NAMED_TESTS:])
+    return f"Timed in {named}{f' and {more:,} more' if more else ''}."
+
+
 def finding_rows(report: Report) -> list[Row]:
     """The functions that unit tests found slower or faster, in the form that findings have."""
     return [
@@ -111,7 +117,7 @@ def finding_rows(report: Report) -> list[Row]:
             base=Timing(mean=max(it.base or 0, SHORTEST)),
             head=Timing(mean=max(it.head or 0, SHORTEST)),
             evidence=it.evidence,
-            notes=(f"Timed in {listing([test.replace('`', '') for test in it.tests])}.",),
+            notes=(_timed_in(it.tests),),
         )
         for it in report.edited or ()
         if it.verdict and it.verdict in FINDINGS

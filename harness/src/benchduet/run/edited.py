@@ -1,5 +1,6 @@
 """The functions that the change edits: which benchmarks run them, and `--tests` for the rest."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
@@ -26,6 +27,7 @@ from benchduet.worker.messages import Trace
 _FOR_SEARCH = 0.5
 # Inside a package, only these are not the product: `testing` and `test` often are.
 _NEVER_PRODUCT = {"tests", "benchmarks"}
+_OF_BENCHMARKS = re.compile(r"(^|/)bench(es|marks?)?/")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,14 +68,14 @@ def edits_of(run: ResolvedRun) -> Edits | None:
 
     diff = Diff.between(run.repository, base.commit, head.commit)
     product = diff.without(filter(is_of_tests, diff.files))
-    modules = (it for it in files if it.endswith(".py") and PurePosixPath(it).stem != "conftest")
+    modules = (it for it in files if it.endswith(".py") and not _OF_BENCHMARKS.search(it))
     return Edits(
         diff=diff,
         functions={it.id: it for it in product.edited_functions()},
         unfollowed={
             f: why.value for f, why in product.unfollowed().items() if is_of_product(f, why)
         },
-        test_modules=[it for it in modules if is_of_tests(it) and not it.endswith("__init__.py")],
+        test_modules=[it for it in modules if is_of_tests(it)],
         changed_tests=sorted(diff.files - product.files),
     )
 

@@ -64,7 +64,7 @@ class Search:
         head = runner.pair.launcher.sides["head"]
         # Only names are looked for, and Latin-1 takes any bytes.
         texts = {file: (head.read(file) or b"").decode("latin-1") for file in files}
-        self._texts = {file: text for file, text in texts.items() if "test" in text.lower()}
+        self._texts = {file: text for file, text in texts.items() if "def test" in text}
         self._index = Index(self._texts)
         self._queries = {it.id: query_for(it, head.read(it.file) or b"") for it in functions}
         self._runner = runner
