@@ -33,7 +33,7 @@ _LEAST_SCATTER = 0.008
 _ONE = 2.0  # Two levels nearer than this are merged.
 _ALIKE = 3.0  # A run nearer than this belongs to the level.
 _JUMP = 4.0  # A run further than this from the last is a new draw.
-# The search for lasting moves. `history_pools.py` measures what these give.
+# The search for lasting moves. `history/pools.py` measures what these give.
 _MEMORY = 40  # Earlier draws that predict the next.
 _WEIGHTS = 0.95 ** np.arange(_MEMORY)[::-1]  # Of those, the oldest first.
 _NOVEL = 0.005  # The least density of a draw that fits no level.

@@ -14,7 +14,7 @@ import numpy as np
 from benchduet.history.noise import Floats, Ints, Noise, differences
 
 # The squared error that a cut must remove, in units of the noise's variance: in all, for each
-# further group, and without its best runs. `history_accuracy.py` measures what they give.
+# further group, and without its best runs. `history/accuracy.py` measures what they give.
 _EVIDENCE = 11.0
 _PER_GROUP = 2.5
 _WITHOUT_ANY_ONE_RUN = 11.0

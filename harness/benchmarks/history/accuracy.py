@@ -1,6 +1,6 @@
 """Steps found and steps invented on simulated histories with 2% noise, beside ruptures.
 
-python harness/benchmarks/history_accuracy.py [--histories 10] [--seed 1]
+python harness/benchmarks/history/accuracy.py [--histories 10] [--seed 1]
 """
 
 import argparse
@@ -12,7 +12,7 @@ import numpy as np
 from benchduet.config import Settings
 from benchduet.history.analysis import analyse
 from benchduet.history.store import Contents
-from history_runs import commit, ids, paired_run, plain_runs
+from simulated_runs import commit, ids, paired_run, plain_runs
 
 RUNS, WIDTH = 100, 100
 PLACES = {commit(index): index for index in range(RUNS)}

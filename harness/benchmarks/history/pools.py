@@ -1,6 +1,6 @@
 """Steps in histories that name no machine, with and without inferring the machines.
 
-python harness/benchmarks/history_pools.py [--histories 40] [--seed 1] [DATA_JS ...]
+python harness/benchmarks/history/pools.py [--histories 40] [--seed 1] [DATA_JS ...]
 
 Simulated histories have 150 runs of 12 benchmarks with 2% noise. Real ones have no labels, so
 their own steps are only counted, and changes are planted in them.
@@ -22,7 +22,7 @@ from benchduet.history.intake import Unrecorded, read_runs
 from benchduet.history.records import Run
 from benchduet.history.store import Contents
 from benchduet.history.timeline import timeline_of
-from history_runs import ids, side
+from simulated_runs import ids, side
 
 RUNS, WIDTH = 150, 12
 POOLS = {

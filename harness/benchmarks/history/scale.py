@@ -1,6 +1,6 @@
 """Time and memory of `history add`, `show` and `dashboard`, at two sizes of store.
 
-python harness/benchmarks/history_scale.py [--runs 1000 10000]
+python harness/benchmarks/history/scale.py [--runs 1000 10000]
 
 The yardstick in the same run is a Python that reads the same files with `json`.
 """
@@ -34,7 +34,7 @@ def fill(store, kind, count):
     from benchduet.history.records import MetricColumns
     from benchduet.history.store import add_run
     from benchduet.model import Report, Row, Timing, Verdict
-    from history_runs import ids, paired_run, plain_runs, side
+    from simulated_runs import ids, paired_run, plain_runs, side
 
     rng = np.random.default_rng(1)
     shape = count + 1, WIDTH
