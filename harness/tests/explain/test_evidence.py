@@ -196,7 +196,7 @@ def test_the_edited_function_is_named_when_the_same_calls_take_longer():
 def test_with_no_edited_function_the_evidence_says_where_the_time_went():
     (only,) = explained(spinning(1e-3), spinning(0.8e-3), ratio=0.8)
     assert only.text == (
-        "The same calls take less time. The own time of `spin` moved most, from 1 ms to 800 µs."
+        "The same calls take less time. The own time of `spin` moved most, from 1 ms to 800 μs."
     )
 
 

@@ -116,8 +116,8 @@ def counted(count: float, noun: str, plural: str = "") -> str:
 
 
 def duration(seconds: float) -> str:
-    seconds = float(f"{seconds:.3g}")  # First, so that 0.9999 ms does not read "1,000 µs".
-    for unit, size in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
+    seconds = float(f"{seconds:.3g}")  # First, so that 0.9999 ms does not read "1,000 μs".
+    for unit, size in (("s", 1.0), ("ms", 1e-3), ("μs", 1e-6)):
         if seconds >= size:
             return f"{number(seconds / size)} {unit}"
     return f"{number(seconds / 1e-9)} ns"
