@@ -80,9 +80,12 @@ def test_a_benchmark_with_no_time_counts_by_its_number():
     assert (found.old, found.new, found.worse, found.clear) == (100, 51, True, True)
 
 
-def test_a_tag_that_no_run_measured_counts_from_the_last_commit_before_it(project):
+def test_a_tag_on_a_release_branch_counts_from_its_last_measured_ancestor(project):
     sides = [side(0, commit=project.commit()) for _ in range(7)]
-    project.git("tag", "--annotate", "--message=Release", "v1", sides[3].commit)
+    project.git("switch", "--quiet", "--create", "release", sides[3].commit)
+    project.git("tag", "--annotate", "--message=Release", "v1", project.commit({"VERSION": "1"}))
+    project.git("tag", "no-commit", "HEAD^{tree}")
+    project.git("switch", "--quiet", "main")
     runs = [paired(sides[n], sides[n + 2], {"test_a": 1.1}) for n in (0, 2, 4)]
     clone = Repository(project.root)
     [found] = net(runs, "v1", clone)

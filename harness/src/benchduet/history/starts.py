@@ -1,6 +1,7 @@
 """The release, commit or date from which a net change is counted."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -62,8 +63,10 @@ def usual_starts(history: History) -> list[Start]:
     """The newest releases, the whole history, and some stretches of days."""
     starts = []
     if repository := history.checkout:
-        tags = repository.text("tag", "--sort=-creatordate", "--no-column", "--merged", "HEAD")
-        starts += [_revision(tag, repository) for tag in tags.splitlines()[:_RELEASES]]
+        tags = repository.text("tag", "--sort=-creatordate", "--no-column")
+        for tag in tags.splitlines()[:_RELEASES]:
+            with suppress(BenchduetError):  # A tag may name a tree or a file.
+                starts.append(_revision(tag, repository))
     starts.append(Start("the first run"))
     dates = [run.date for timeline in history.timelines.values() for run in timeline.runs]
     for days in _DAYS:
