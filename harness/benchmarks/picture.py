@@ -3,7 +3,8 @@
     python harness/benchmarks/picture.py REPORT.json docs/images/comment.png [--open] [--dark]
 
 The Markdown goes through GitHub's parser, cmark-gfm, and the math through its engine, MathJax.
-It needs chromium and npm on PATH. MathJax is installed once, in a scratch folder.
+It needs chromium and npm on PATH, and the font Noto Color Emoji. MathJax is installed once, in a
+scratch folder.
 """
 
 import argparse

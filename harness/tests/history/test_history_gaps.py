@@ -104,3 +104,13 @@ def test_benchmarks_that_were_left_out_as_unaffected_count_as_unchanged():
     reports = [replace(it, benchmarks=(*it.benchmarks, *rest)) for it in suite(2, NAMES[:3])]
     [change] = history_of(reports).overall_changes
     assert change.ratio == pytest.approx(2**0.1, abs=0.002)
+
+
+def test_one_small_change_of_every_benchmark_is_no_creep_and_stays_in_each_chart():
+    def ratios(n):
+        values = noisy([1.04 if n == 12 else 1] * 30, seed=n, noise=0.003)
+        return {f"test_{k}": it for k, it in enumerate(values)}
+
+    history = history_of([paired(n - 1, n, ratios(n)) for n in range(24)])
+    assert (len(history.overall_changes), history.changes, history.creep) == (1, (), ())
+    assert [it.levels[-1] for it in history.tracks] == pytest.approx([0.04] * 30, abs=0.015)

@@ -240,16 +240,25 @@ class _Chain:
             lasting = (np.abs(sums) >= self.threshold) & (since * np.sign(sums) >= self.threshold)
             scores = np.abs(sums) * lasting / (noise.deviation * np.sqrt(width))
             first = int(scores.argmax())
-            if scores[first] > best:
+            if scores[first] > best and self._adds_up(runs[first : first + width], noise):
                 best = scores[first]
                 start, end = int(runs[first]), int(runs[first + width - 1])
                 creep = Move(start, True, end, float(sums[first]))
         return creep
 
+    def _adds_up(self, runs: Ints, noise: Noise) -> bool:
+        """One change below the threshold is no creep, though noise may lift it over."""
+        gains = self.gains[self.ratios.heads[runs]]
+        *rest, largest = np.sort(gains * np.sign(gains.sum())).tolist()
+        is_clear = sum(rest) >= CLEAR * noise.deviation * len(rest) ** 0.5
+        return bool(is_clear or largest >= self.threshold)
+
     def levels(self, steps: list[Move], creep: Move | None) -> Floats:
         """Adding up every link would draw noise as a trend, so only real movement carries on."""
         ratios = self.ratios
-        carries = np.zeros(len(ratios.values), dtype=bool)
+        sizes = np.abs(ratios.values)
+        # A larger link is a step, or an odd run that others outvoted.
+        carries = (sizes >= CLEAR * ratios.likely_errors) & (sizes < self.threshold)
         carries[[step.end for step in steps]] = True
         carries[self.spans] = True
         if creep:
