@@ -4,12 +4,15 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from benchduet.formats.report import encode_report, read_report
 from benchduet.model import Report, Row, Verdict
+from benchduet.sides import guard
 from projects import environment
 from workloads import benchmarks, running_in, timed, work
 
@@ -27,6 +30,29 @@ def eventually(condition):
     while not condition() and time.monotonic() < end:
         time.sleep(0.05)
     return condition()
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+@pytest.mark.parametrize("in_time", [True, False])
+def test_a_runs_folder_goes_even_after_the_budget_and_no_link_is_followed(
+    tmp_path, monkeypatch, in_time
+):
+    folder, kept = tmp_path / "run", tmp_path / "kept" / "file"
+    for file in (folder / "side" / "locked" / "file", kept):
+        file.parent.mkdir(parents=True)
+        file.touch()
+    (folder / "side" / "link").symlink_to(kept.parent)
+    (folder / "side" / "locked").chmod(0o500)
+    stalled = threading.Event()
+    if not in_time:
+        disk = SimpleNamespace(rmtree=lambda *_, **__: stalled.wait())
+        monkeypatch.setattr(guard, "shutil", disk)
+        monkeypatch.setattr(guard, "_LEAST_SECONDS", 0)
+    with guard.guarded(folder, lambda: 60 if in_time else 0):
+        pass
+    stalled.set()
+    assert not folder.exists() if in_time else eventually(lambda: not folder.exists())
+    assert kept.exists()
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])

@@ -34,8 +34,10 @@ def test_small_changes_add_up_and_the_report_says_where_the_time_went(project, t
     assert {row["verdict"] for row in report["benchmarks"]} == {"unchanged"}
     assert (done.returncode, report["overall"]["ratio"]) == (1, pytest.approx(1.04))
     assert "Overall: worsened, 4.0% slower" in done.stdout
-    assert list(report["time_spent"]) == ["build", "start", "setup", "timing", "evidence"]
-    assert 0.5 < sum(report["time_spent"].values()) / report["seconds"] < 1.01
+    spent = report["time_spent"]
+    assert " ".join(spent) == "build start setup timing evidence tests cleanup other"
+    assert sum(spent.values()) == pytest.approx(report["seconds"], abs=0.05)
+    assert spent["other"] < report["seconds"] / 2
 
 
 def test_a_second_run_needs_fewer_pairs(project):

@@ -19,6 +19,8 @@ _PHASES = {
     "timing": "timing",
     "evidence": "evidence",
     "tests": "unit tests",
+    "cleanup": "clean-up",
+    "other": "other",
 }
 
 

@@ -72,7 +72,7 @@ def run_with_results(plan: Plan, progress: Progress) -> tuple[Report, Results]:
     except KeyboardInterrupt:
         ending = Ending(interrupted=True)
     finally:
-        with _undisturbed():
+        with _undisturbed(), results.budget.spending("cleanup"):
             cleanup.close()
     with _undisturbed():
         report = add_trends(report_of(run, results, ending), run.store)
@@ -213,10 +213,8 @@ def _check_only(run: ResolvedRun, results: Results, names: Mapping[str, str]) ->
 def _prepare(
     run: ResolvedRun, earlier: RunCache, budget: Budget, progress: Progress, cleanup: ExitStack
 ) -> tuple[Launcher, tuple[Notice, ...]]:
-    temporary = tempfile.TemporaryDirectory(prefix="benchduet-", ignore_cleanup_errors=True)
-    folder = Path(temporary.name).resolve()
-    cleanup.enter_context(guarded(folder))
-    cleanup.enter_context(temporary)
+    folder = Path(tempfile.mkdtemp(prefix="benchduet-")).resolve()
+    cleanup.enter_context(guarded(folder, budget.left))
     cleanup.callback(kill_marked, str(folder))
     preparation = Preparation(
         scope=run.plan.scope,

@@ -27,7 +27,7 @@ from benchduet.sides.budget import Budget
 from benchduet.sides.environments.dependency_diff import advice_on
 from benchduet.worker.messages import Gpu
 
-_PHASES = ("build", "start", "setup", "timing", "evidence", "tests")
+_PHASES = ("build", "start", "setup", "timing", "evidence", "tests", "cleanup")
 
 
 @dataclass(kw_only=True)
@@ -86,6 +86,8 @@ def report_of(run: ResolvedRun, results: Results, ending: Ending) -> Report:
     startup, on_startup = import_findings(results.imports, settings) if run.leads else ((), [])
     on_budget = _on_budget(run, cases, ending)
     base_is_broken = bool(results.collected and results.collected.base_is_broken)
+    spent = {name: round(budget.spent_on[name], 2) for name in _PHASES}
+    seconds = round(budget.spent(), 2)
     report = Report(
         title=settings.title or default_title(run.device),
         benchmarks=tuple(rows),
@@ -103,8 +105,8 @@ def report_of(run: ResolvedRun, results: Results, ending: Ending) -> Report:
         base=_side(run, results.launcher, "base"),
         head=_side(run, results.launcher, "head"),
         started=results.started.isoformat(timespec="seconds"),
-        seconds=round(budget.spent(), 2),
-        time_spent={name: round(budget.spent_on[name], 2) for name in _PHASES},
+        seconds=seconds,
+        time_spent={**spent, "other": round(max(seconds - sum(spent.values()), 0), 2)},
         command=repeating(plan, settings, run.suite.named, *run.sides.values()),
         suite=run.suite.named,
         repository=run.repository.web_address() if run.repository else None,
