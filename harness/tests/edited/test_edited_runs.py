@@ -128,6 +128,7 @@ def test_a_project_with_no_benchmarks_is_offered_its_tests_and_may_gate_on_them(
         }
     )
     assert "--tests" in project.benchduet("run").stderr
+    assert "`prise`" in project.benchduet("run", "--tests", "--only", "prise").stderr
     done = project.benchduet("run", "--tests", "--fail-on-regression")
     assert done.returncode == 1
     assert "1 edited function worsened" in done.stderr

@@ -130,6 +130,23 @@ def test_a_coroutine_is_not_charged_with_other_tasks(module):
     assert module.seconds() == {"pages": 3, "fetch": 7, ANY_FUNCTION: 7}
 
 
+def test_a_coroutines_waiting_is_counted_apart(module):
+    source = """
+        import asyncio
+        async def fetch():
+            spend(1)
+            await asyncio.sleep(0)
+        async def idle():
+            spend(50)
+            machine.now += 7
+        async def main():
+            await asyncio.gather(fetch(), idle())
+    """
+    asyncio.run(module.load(source, "fetch")["main"]())
+    inside = module.timer.take()["fetch"]
+    assert (inside.seconds, inside.waiting) == (1, 7)
+
+
 def test_a_closure_counts_for_its_maker_and_a_cache_hit_for_nobody(module):
     source = """
         import functools

@@ -15,10 +15,13 @@ def judged(base, head, noise=0.03, seed=0):
     """Each side has, by test: the time inside, in other edited functions, elsewhere, and timing."""
     dice, pairs = random.Random(seed), []
 
-    def times(own, others=0, rest=MS, overhead=0):
+    def times(own, others=0, rest=MS, overhead=0, waiting=0):
         own, others, rest = (it * dice.lognormvariate(0, noise) for it in (own, others, rest))
-        inside = {"f": TimeInside(own, overhead), ANY_FUNCTION: TimeInside(own + others)}
-        return UnitTestTimes(own + others + rest, inside)
+        inside = {
+            "f": TimeInside(own, overhead, waiting),
+            ANY_FUNCTION: TimeInside(own + others, overhead, waiting),
+        }
+        return UnitTestTimes(own + others + rest + waiting, inside)
 
     while True:
         pairs.append([{test: times(*it) for test, it in side.items()} for side in (base, head)])
@@ -65,6 +68,14 @@ def test_work_that_moves_is_no_finding(base, head):
     found = judged(base, head)
     assert found.verdict is Verdict.INCONCLUSIVE
     assert "moved" in found.reason
+
+
+@pytest.mark.parametrize(
+    ("own", "waiting", "verdict"), [(1, 50, "unchanged"), (4, 50, "worsened"), (1, 200, "worsened")]
+)
+def test_a_coroutine_may_compute_or_wait_longer(own, waiting, verdict):
+    base, head = (MS, 0, MS, 0, 50 * MS), (own * MS, 0, MS, 0, waiting * MS)
+    assert judged({"t": base}, {"t": head}).verdict == verdict
 
 
 def test_work_that_moves_to_another_test_is_no_finding():

@@ -40,10 +40,13 @@ class Sample:
     function: str
     tests: tuple[str, ...]
     pairs: Sequence[PairOfRuns]
+    with_waiting: bool = False
 
     def _total(self, run: Mapping[str, UnitTestTimes]) -> TimeInside:
         each = [run[test].inside.get(self.function, TimeInside()) for test in self.tests]
-        return TimeInside(sum(it.seconds for it in each), sum(it.overhead for it in each))
+        waiting = sum(it.waiting for it in each)
+        seconds = sum(it.seconds for it in each) + (waiting if self.with_waiting else 0)
+        return TimeInside(seconds, sum(it.overhead for it in each), waiting)
 
     @cached_property
     def times(self) -> list[tuple[TimeInside, TimeInside]]:
@@ -58,6 +61,14 @@ class Sample:
         """On both sides it is below the floor, or below the timer's own cost."""
         return all(
             min(it.seconds for it in side) < max(FLOOR, min(it.overhead for it in side))
+            for side in zip(*self.times, strict=True)
+        )
+
+    @property
+    def waits(self) -> bool:
+        """On a side, it always spends longer in `await` than it runs."""
+        return any(
+            all(it.waiting > max(FLOOR, it.seconds) for it in side)
             for side in zip(*self.times, strict=True)
         )
 
@@ -105,7 +116,16 @@ def judge_functions(
     prior = Prior(suite=rule.suite_prior((it.changes, Prior()) for it in timed))
     # Half of a function's share is for its tests together, and half for each alone.
     criteria = Criteria(threshold=threshold, tests=2 * functions)
-    return [_Judge(whole, criteria, prior, final).judge(edited) for edited, whole in samples]
+
+    def judge(edited: Edited, whole: Sample) -> Edited:
+        """A long wait would hide a change in a coroutine's own work, so that is judged first."""
+        own = _Judge(whole, criteria, prior, final).judge(edited)
+        if own.verdict in FINDINGS or not whole.waits:
+            return own
+        both = _Judge(replace(whole, with_waiting=True), criteria, prior, final).judge(edited)
+        return own if own.verdict is None and both.verdict not in FINDINGS else both
+
+    return [judge(*sample) for sample in samples]
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,7 @@ def _run_stages(
     edits = results.edits = edits_of(run)
     with_tests = bool(edits and run.settings.tests)
     if with_tests and edits and not _wants_benchmarks(run, edits):
+        _check_only(run, results, {})
         results.knows_benchmarks = True
     elif plan.affected:
         selection = Coverage(run).select(earlier.records(sharded=plan.shard is not None))
@@ -110,19 +111,19 @@ def _run_stages(
     if plan.save:
         so_far = partial(report_of, run, results, Ending(interrupted=True))
         cleanup.enter_context(saving(plan.save, partial(_progress_made, results), so_far))
+    pair = Pair(launcher)
+    cleanup.callback(pair.stop)
     try:
         if not results.knows_benchmarks:
-            pair = Pair(launcher)
-            cleanup.callback(pair.stop)
             _measure_benchmarks(run, selection, pair, earlier, progress, results)
     except NoBenchmarks:
         if not with_tests or plan.scope.suites or plan.scope.keyword or run.settings.suite:
             raise
         results.knows_benchmarks = True
     except OutOfBudget:  # The tests have a budget of their own.
-        _measure_functions(run, launcher, earlier, progress, results)
+        _measure_functions(run, pair, earlier, progress, results)
         raise
-    _measure_functions(run, launcher, earlier, progress, results)
+    _measure_functions(run, pair, earlier, progress, results)
 
 
 def _wants_benchmarks(run: ResolvedRun, edits: Edits) -> bool:
@@ -139,15 +140,17 @@ def _left_for_tests(run: ResolvedRun, results: Results) -> list[Edited]:
 
 
 def _measure_functions(
-    run: ResolvedRun, launcher: Launcher, earlier: RunCache, progress: Progress, results: Results
+    run: ResolvedRun, pair: Pair, earlier: RunCache, progress: Progress, results: Results
 ) -> None:
     def keep(function: Edited) -> None:
         results.timed_by_tests[function.id] = function
 
     if results.edits and (left := _left_for_tests(run, results)):
         with results.budget.spending("tests"):
-            notices = measure_with_tests(left, results.edits, launcher, earlier, progress, keep)
-        results.notices += notices
+            pair.stop()
+            results.notices += measure_with_tests(
+                left, results.edits, pair.launcher, earlier, progress, keep
+            )
 
 
 def _measure_benchmarks(

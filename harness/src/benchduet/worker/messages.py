@@ -325,6 +325,8 @@ class TimeInside:
     seconds: float = 0
     overhead: float = 0
     """The timer's own seconds, as far as they are known. They are already taken off."""
+    waiting: float = 0
+    """Further seconds for which it was in an `await`, and its thread had nothing else to do."""
 
 
 @dataclass(frozen=True)

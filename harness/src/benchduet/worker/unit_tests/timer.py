@@ -71,8 +71,8 @@ class FunctionTimer:
         self.profiler: cProfile.Profile | None = None
         """It runs inside the functions that are decorated from now on."""
         self._thread = _Thread()
-        self._totals: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
-        """Seconds as the clock gave them, and the timer's own part of those."""
+        self._totals: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0, 0.0])
+        """Seconds as the clock gave them, the timer's own part of those, and seconds of waiting."""
         self._own_cost = self._callers_cost = self._recursion_cost = 0.0
         self._calibrate()
 
@@ -81,8 +81,8 @@ class FunctionTimer:
         totals = self._totals.copy()
         self._totals.clear()
         return {
-            name: TimeInside(max(seconds - overhead, 0), overhead)
-            for name, (seconds, overhead) in totals.items()
+            name: TimeInside(max(seconds - overhead, 0), overhead, waiting)
+            for name, (seconds, overhead, waiting) in totals.items()
         }
 
     def pause(self) -> None:
@@ -100,9 +100,9 @@ class FunctionTimer:
         if inspect.isgeneratorfunction(function):
             wrapper = _generator_function(function, self._timed(name, _call))
         elif inspect.iscoroutinefunction(function):
-            wrapper = _coroutine_function(function, self._timed(name, _call))
+            wrapper = _coroutine_function(function, functools.partial(self._awaited, name))
         elif inspect.isasyncgenfunction(function):
-            wrapper = _async_generator_function(function, self._timed(name, _call))
+            wrapper = _async_generator_function(function, functools.partial(self._awaited, name))
         else:
             wrapper = self._timed(name, function, lazy=True)
         functools.update_wrapper(wrapper, function)
@@ -137,6 +137,22 @@ class FunctionTimer:
 
         return timed
 
+    def _awaited(self, name: str, coroutine: Any) -> _Steps:
+        """Between two of its steps other tasks run, or the thread waits."""
+        timed, paused_at = self._timed(name, _call), None
+
+        def step(*args: Any) -> Any:
+            nonlocal paused_at
+            running = self._thread.running
+            if paused_at is not None and name not in running:
+                for counted in (name,) if running else (name, ANY_FUNCTION):
+                    self._totals[counted][2] += max(_idle_seconds() - paused_at, 0)
+            result = timed(*args)
+            paused_at = _idle_seconds()
+            return result
+
+        return _Steps(coroutine, step)
+
     def _calibrate(self) -> None:
         """What a timed call adds: to itself, to its caller, and as a recursive call."""
 
@@ -160,6 +176,10 @@ class FunctionTimer:
         self._own_cost = max(own - bare, 0)
         self._callers_cost = max(whole - bare, 0)
         self._recursion_cost = max(recursive - bare, 0)
+
+
+def _idle_seconds() -> float:
+    return perf_counter() - thread_time()
 
 
 def _call(method: Function, *args: Any) -> Any:
@@ -208,20 +228,20 @@ def _generator_function(function: Function, step: Function) -> Function:
     return timed
 
 
-def _coroutine_function(function: Function, step: Function) -> Function:
+def _coroutine_function(function: Function, awaited: Function) -> Function:
     async def timed(*args: Any, **kwargs: Any) -> Any:
-        return await _Steps(function(*args, **kwargs), step)
+        return await awaited(function(*args, **kwargs))
 
     return timed
 
 
-def _async_generator_function(function: Function, step: Function) -> Function:
+def _async_generator_function(function: Function, awaited: Function) -> Function:
     async def timed(*args: Any, **kwargs: Any) -> Any:
         inner = function(*args, **kwargs)
         advance = inner.asend(None)
         while True:
             try:
-                value = await _Steps(advance, step)
+                value = await awaited(advance)
             except StopAsyncIteration:
                 return
             try:
