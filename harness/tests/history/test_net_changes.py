@@ -56,7 +56,7 @@ def test_noise_that_adds_up_over_many_runs_is_no_clear_change():
         dict(zip(names, noisy([1] * 100, seed=n, noise=0.007), strict=True)) for n in range(100)
     ]
     found = net([paired(n, n + 1, it) for n, it in enumerate(ratios)], "2020-01-01")
-    assert found[0].ratio > 1.1 and sum(it.clear for it in found) <= 12
+    assert found[0].ratio > 1.1 and not any(it.clear for it in found)
 
 
 @pytest.mark.parametrize("odd", [0, 9])

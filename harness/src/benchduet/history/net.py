@@ -37,16 +37,15 @@ def net_changes(tracks: Iterable[Track], starts: Sequence[Start]) -> list[list[N
     """For each start, the worst first. A benchmark counts by its time, if it has one."""
     found: list[list[tuple[float, NetChange]]] = [[] for _ in starts]
     places: dict[str, list[int]] = {}
-    for track in tracks:
-        if track.series.metric and track.series.timed:
-            continue
+    counted = [it for it in tracks if not (it.series.metric and it.series.timed)]
+    for track in counted:
         if track.device not in places:
             places[track.device] = [start.place_in(track.timeline) for start in starts]
         paired, plain = _PairedRuns(track), _PlainRuns(track)
         for own, place in zip(found, places[track.device], strict=True):
             if estimates := [*paired.since(place), *plain.since(place)]:
                 best = min(estimates, key=lambda it: _misfit(track, it, place))
-                own.append((track.series.sign * best.size, _change(track, best)))
+                own.append((track.series.sign * best.size, _change(track, best, len(counted))))
     return [[change for _, change in sorted(own, key=lambda it: -it[0])] for own in found]
 
 
@@ -57,7 +56,8 @@ def _misfit(track: Track, it: _Estimate, place: int) -> int:
     return int(abs(begins - place) + heads[-1] - heads[it.last])
 
 
-def _change(track: Track, it: _Estimate) -> NetChange:
+def _change(track: Track, it: _Estimate, tracks: int) -> NetChange:
+    """All the `tracks` share one chance in 20 that noise is called a clear change."""
     first, last = track.timeline.runs[it.first], track.timeline.runs[it.last]
     before = first.base if it.from_base and first.base else first.head
     doubt = normal_quantile(0.025) * it.error
@@ -68,7 +68,7 @@ def _change(track: Track, it: _Estimate) -> NetChange:
         until=last.head.commit,
         since_date=(moment(before.committed) or first.date).isoformat(),
         interval=None if track.series.metric else (low, high),
-        clear=abs(it.size) > doubt,
+        clear=abs(it.size) > normal_quantile(0.025 / tracks) * it.error,
     )
 
 
