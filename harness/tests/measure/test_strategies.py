@@ -251,21 +251,6 @@ def test_the_head_goes_on_to_as_many_calls_as_a_plain_run(seconds, ready, search
     assert traits.enough_calls is enough and not traits.rare_cost
 
 
-@pytest.mark.parametrize(("on_one_thread", "waits"), [(1.4e-3, True), (1.9e-3, False)])
-def test_a_row_that_gains_little_from_threads_makes_a_plain_runs_calls_on_one(on_one_thread, waits):
-    sampling = Sampling(0.25, 5, search_seconds=math.inf, on_one_thread=on_one_thread)
-    base, head = (FakeWorker(1e-3, threads=1.9) for _ in range(2))
-    _, traits = measure(base, head, sampling=sampling, core=1)
-    assert (head.calls < 500, traits.enough_calls) == (waits, not waits)
-    if waits:
-        WORLD.workers.clear()
-        base = FakeWorker(on_one_thread)
-        head = FakeWorker(on_one_thread, rare=(950, 0.1))
-        sampling = replace(sampling, on_one_thread=None)
-        _, traits = measure(base, head, replace(traits, calls=Calls()), sampling, core=1)
-        assert head.calls == pytest.approx(1000, rel=0.02) and traits.rare_cost
-
-
 @pytest.mark.parametrize(("slow", "found"), [({9, 19, 29, 39}, True), ({9}, False)])
 def test_a_rare_cost_counts_where_the_pair_itself_made_all_of_the_calls(slow, found):
     paired = [31.0 if number in slow else 1.0 for number in range(50)]

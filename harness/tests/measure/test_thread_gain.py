@@ -6,7 +6,7 @@ import pytest
 
 from benchduet.judge.rule import Criteria
 from benchduet.measure.case import Case, Readings
-from benchduet.measure.thread_gain import seconds_on_one_thread, with_thread_gain
+from benchduet.measure.thread_gain import with_thread_gain
 from benchduet.measure.traits import Calls, Traits
 from benchduet.model import PairTiming, RunConditions
 from benchduet.worker.messages import Item
@@ -53,13 +53,3 @@ def test_pairs_with_all_threads_decide_which_pairs_count(pairs, one_thread, coun
     assert case.may_use_one_thread is one_thread
     assert [it.head[0] for it in case.readings.timings] == counted
     assert case.traits.ran_as_plain
-
-
-@pytest.mark.parametrize(
-    ("ratios", "seconds"),
-    [([], 1), ([1.15], 1), ([1.0], None), ([1.15] * 3, None), ([5], None)],
-    ids=["first", "in doubt", "alike", "not alike", "likely slower"],
-)
-def test_only_a_row_that_may_return_to_one_thread_can_put_off_its_search(ratios, seconds):
-    case = after_pairs_with_all_threads(*((ratio, (1.8, 1.8)) for ratio in ratios))
-    assert seconds_on_one_thread(case) == seconds

@@ -15,7 +15,7 @@ from benchduet.measure.case import Case
 from benchduet.measure.priors import with_priors
 from benchduet.measure.rows import row_of
 from benchduet.measure.slots import Round, Slots
-from benchduet.measure.thread_gain import seconds_on_one_thread, with_thread_gain
+from benchduet.measure.thread_gain import with_thread_gain
 from benchduet.measure.trials.adapt import learn
 from benchduet.measure.trials.trial import run_trial
 from benchduet.measure.trials.turns import Sampling
@@ -231,7 +231,6 @@ class Schedule:
             calls=1 if even else PERIOD,
             whole=case.traits.rare_cost and not even,
             search_seconds=self._search_seconds(case, hurried=affordable < _SAMPLING),
-            on_one_thread=seconds_on_one_thread(case),
         )
 
     def _search_seconds(self, case: Case, *, hurried: bool) -> float | None:

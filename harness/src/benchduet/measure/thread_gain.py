@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from benchduet.judge.paired import summarise
 from benchduet.judge.slices import read_sample
 from benchduet.measure.case import Case
 from benchduet.model import PairTiming
@@ -19,17 +18,6 @@ from benchduet.stats import log_limits
 _MOST_CORES_APART = 1.1
 # Sides that have not agreed after so many pairs with all threads keep them.
 _MOST_PAIRS = 3
-
-
-def seconds_on_one_thread(case: Case) -> float | None:
-    """Of the head's call, if the next pair has all threads only to be compared with that."""
-    pairs = case.readings.timings
-    if case.may_use_one_thread:
-        return None
-    if not case.traits.limited:
-        may_return = len(pairs) < _MOST_PAIRS and not case.judgement.likely
-        pairs = case.readings.on_one_thread if may_return else ()
-    return summarise(pairs, "head").mean if pairs else None
 
 
 def with_thread_gain(before: Case, after: Case) -> Case:

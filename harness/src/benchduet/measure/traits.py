@@ -65,8 +65,6 @@ class Traits:
     """It was last timed with one of those."""
     gains_alike: bool = False
     """Its sides have shown that they gain alike from more of them, or nothing."""
-    rounds_with_threads: int = 0
-    """How many a plain run would make with all of those, if a pair with one is to make them."""
     enough_calls: bool = False
     """One process has made as many calls as a plain run would."""
     rare_cost: bool = False

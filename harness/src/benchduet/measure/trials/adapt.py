@@ -140,8 +140,7 @@ def _lengthen_pairs(case: Case, trial: Trial) -> Case | None:
     """Pairs that end before a rare cost comes leave it out of the mean."""
     if case.traits.rare_cost or not trial.traits.rare_cost:
         return None
-    case = _without_timings(case)
-    return _with_traits(case, rare_cost=True, enough_calls=False, gains_alike=False)
+    return _with_traits(_without_timings(case), rare_cost=True, enough_calls=False)
 
 
 def _drop_instruments(case: Case, trial: Trial) -> Case | None:

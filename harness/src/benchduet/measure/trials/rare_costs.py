@@ -17,9 +17,6 @@ from benchduet.measure.trials.turns import Sampling, Slices, Turn, Turns
 _SLOW = 3
 # Later slices set what is usual only up to this factor, or a lasting step up would hide itself.
 _MOST_DRIFT = 1.5
-# On one thread, a rare cost is a smaller share of the mean. While threads make a call no more than
-# this many times as quick, one of twice the threshold is still well beyond the threshold there.
-_MOST_GAIN = 1.5
 
 
 def search_for_rare_costs(turns: Turns, paired: Slices, sampling: Sampling) -> None:
@@ -28,9 +25,6 @@ def search_for_rare_costs(turns: Turns, paired: Slices, sampling: Sampling) -> N
     if sampling.search_seconds is None or not (is_compared and paired):
         return
     wanted = turns.plain_rounds()
-    if _can_wait_for_one_thread(turns, paired, sampling):
-        turns.observe(rounds_with_threads=wanted)
-        return
     most = sampling.search_seconds / turns.round_seconds()
     rounds = turns.calibration.rounds
     later: dict[str, list[float]] = defaultdict(list)
@@ -45,13 +39,6 @@ def search_for_rare_costs(turns: Turns, paired: Slices, sampling: Sampling) -> N
     # `--timeout` would stop every other pair at the same call.
     if turns.rounds_made >= wanted or turns.is_near_timeout():
         turns.observe(enough_calls=True)
-
-
-def _can_wait_for_one_thread(turns: Turns, paired: Slices, sampling: Sampling) -> bool:
-    """Calls with all threads need the machine alone, and their stalls look like rare costs."""
-    if not (sampling.on_one_thread and turns.traits.calls.native_threads) or sampling.whole:
-        return False
-    return all(sampling.on_one_thread <= _MOST_GAIN * median(it) for it in paired.times.values())
 
 
 def _way_to_search(

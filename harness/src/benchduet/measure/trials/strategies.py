@@ -152,8 +152,6 @@ class Alternating:
             sampling = _at_least(_WITH_CHILDREN, sampling)
         elif turns.traits.calls.native_threads:
             sampling = _at_least(_WITH_NATIVE_THREADS, sampling)
-            if sampling.on_one_thread:  # The two ratios need agree only to twice the threshold.
-                sampling = replace(sampling, threshold=2 * sampling.threshold)
         slices = _slices_of_calibration(turns)
         with turns.placed():
             _sample(turns, slices, sampling, turns.take)

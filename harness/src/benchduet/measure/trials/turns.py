@@ -61,8 +61,6 @@ class Sampling:
     """Both sides make as many calls as a plain run would, however long that takes."""
     search_seconds: float | None = None
     """About how long it may go on looking for a rare cost afterwards, if at all."""
-    on_one_thread: float | None = None
-    """The head's seconds for a call, if this pair is to show what the sides gain from more."""
 
 
 @dataclass
@@ -181,7 +179,7 @@ class Turns:
         """About how many a plain run would make."""
         seconds = max(it.plain_seconds for it in self._ready.values())
         fitting = max(_LEAST_PLAIN_ROUNDS, math.ceil(seconds / self.round_seconds()))
-        return self.traits.calls.stated_rounds or max(fitting, self.traits.rounds_with_threads)
+        return self.traits.calls.stated_rounds or fitting
 
     def describe(self, strategy: str) -> RunConditions:
         """Of the turns since the last calibration."""
