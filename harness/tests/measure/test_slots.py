@@ -2,6 +2,7 @@
 
 import threading
 import time
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -119,8 +120,8 @@ def two_slots(monkeypatch):
 
 def round_of(visit, **more):
     """Six benchmarks, of which the last must run alone."""
-    item = SimpleNamespace(file="test_a.py")
-    cases = [SimpleNamespace(id=id, item=item, traits=Traits(alone=id == "f")) for id in "abcdef"]
+    case = partial(SimpleNamespace, item=SimpleNamespace(file="test_a.py"), last_seconds=0)
+    cases = [case(id=id, traits=Traits(alone=id == "f")) for id in "abcdef"]
     return Round(cases, visit, lambda case: 10, **more)
 
 
@@ -211,8 +212,9 @@ def test_free_memory_is_the_least_that_the_host_and_the_cgroups_leave(
     assert machine.available_memory(tmp_path) == expected
 
 
-def taken_by(slots, ids):
-    waiting = WorkQueue(SimpleNamespace(id=id) for id in ids.split())
+def taken_by(slots, ids, seconds=(0, 0, 0, 0)):
+    cases = zip(ids.split(), seconds, strict=False)
+    waiting = WorkQueue(SimpleNamespace(id=id, last_seconds=last) for id, last in cases)
     taken = [waiting.take(slot) for slot in slots]
     assert waiting.take(0) is None
     return [(case.id, following and following.id) for case, following in taken]
@@ -226,6 +228,11 @@ def test_variants_of_a_test_stay_in_one_slot():
     taken = taken_by([0, 1, 1, 0], "a[1] a[2] b[1] b[2]")
     assert [id for id, _ in taken] == ["a[1]", "b[1]", "b[2]", "a[2]"]
     assert taken[1] == ("b[1]", "b[2]")
+
+
+@pytest.mark.parametrize(("seconds", "second"), [((1, 1, 1), "a[2]"), ((1, 30, 1), "b")])
+def test_variants_that_have_all_proved_quick_go_to_any_slot(seconds, second):
+    assert taken_by([0, 1, 0], "a[1] a[2] b", seconds)[1][0] == second
 
 
 def test_a_slot_with_nothing_of_its_own_helps_from_the_far_end():
