@@ -45,8 +45,16 @@ def after_pairs_with_all_threads(*pairs):
         ([(1.15, (1.8, 1.8)), (0.98, (1.8, 1.8))], True, [1]),
         ([(1.02, (1.9, 1.0))], False, [1.02]),
         ([(1.3, (1.8, 1.8))] * 3 + [(0.5, (1.8, 1.8))], False, [1.3, 1.3, 1.3, 0.5]),
+        ([(it, (1.8, 1.8)) for it in (1.12, 1.12, 1.12, 0.95, 1, 0.98, 1.02)], True, [1]),
     ],
-    ids=["no gain", "alike", "alike after noise", "fewer cores", "slower only with threads"],
+    ids=[
+        "no gain",
+        "alike",
+        "after noise",
+        "fewer cores",
+        "slower only with threads",
+        "in the end",
+    ],
 )
 def test_pairs_with_all_threads_decide_which_pairs_count(pairs, one_thread, counted):
     case = after_pairs_with_all_threads(*pairs)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
+from benchduet.judge.rule import Prior, estimate
 from benchduet.judge.slices import read_sample
 from benchduet.measure.case import Case
 from benchduet.model import PairTiming
@@ -16,8 +17,10 @@ from benchduet.stats import log_limits
 
 # On identical TorchRL code, the cores that the two sides keep busy differ by up to 7%.
 _MOST_CORES_APART = 1.1
-# Sides that have not agreed after so many pairs with all threads keep them.
-_MOST_PAIRS = 3
+# Sides that have not agreed after so many pairs with all threads must do so beyond their noise, by
+# a one-sided bound with this tail. Else a slower side would agree by chance, sooner or later.
+_PAIRS_WITHOUT_BOUND = 3
+_TAIL = 0.05
 
 
 def with_thread_gain(before: Case, after: Case) -> Case:
@@ -42,11 +45,11 @@ def with_thread_gain(before: Case, after: Case) -> Case:
 def _gain_alike(case: Case) -> bool:
     """They keep as many cores busy, and their ratio is about what it was on one thread."""
     readings, conditions = case.readings, case.traits.conditions
-    if len(readings.timings) > _MOST_PAIRS or not case.traits.calls.native_threads:
-        return False
-    if not (conditions and conditions.cores):
+    if not (case.traits.calls.native_threads and conditions and conditions.cores):
         return False
     apart = abs(_change(readings.timings) - _change(readings.on_one_thread))
+    if len(changes := read_sample(readings.timings).changes) > _PAIRS_WITHOUT_BOUND:
+        apart += estimate(changes, Prior()).margin(_TAIL)
     as_busy = max(conditions.cores) <= _MOST_CORES_APART * min(conditions.cores)
     return as_busy and apart <= log_limits(case.threshold)[1]
 
