@@ -21,7 +21,7 @@ def judged(base, head, noise=0.03, seed=0):
             "f": TimeInside(own, overhead, waiting),
             ANY_FUNCTION: TimeInside(own + others, overhead, waiting),
         }
-        return UnitTestTimes(own + others + rest + waiting, inside)
+        return UnitTestTimes(own + others + rest + waiting, inside if own else {})
 
     while True:
         pairs.append([{test: times(*it) for test, it in side.items()} for side in (base, head)])
@@ -76,6 +76,12 @@ def test_work_that_moves_is_no_finding(base, head):
 def test_a_coroutine_may_compute_or_wait_longer(own, waiting, verdict):
     base, head = (MS, 0, MS, 0, 50 * MS), (own * MS, 0, MS, 0, waiting * MS)
     assert judged({"t": base}, {"t": head}).verdict == verdict
+
+
+def test_a_test_in_which_one_side_never_calls_it_gives_no_finding():
+    assert "one side only" in judged({"t": (0,)}, {"t": (MS,)}).reason
+    found = judged({"a": (50 * MS,), "b": (MS,)}, {"a": (50 * MS,), "b": (0,)})
+    assert found.verdict is Verdict.UNCHANGED
 
 
 def test_work_that_moves_to_another_test_is_no_finding():

@@ -29,6 +29,7 @@ _PAIRS_IN_DOUBT = 8
 _ROUGH = 0.05
 
 _BRIEF = "its tests spend too little time in it"
+_ONE_SIDED = "its tests call it on one side only"
 _MOVED = "work only moved between it and the code around it"
 _UNSURE = "the pairs that there was time for did not settle it"
 
@@ -65,6 +66,14 @@ class Sample:
         )
 
     @property
+    def is_one_sided(self) -> bool:
+        """A side never calls it, so any change is in a caller or in a cache."""
+        return not all(
+            any(self.function in run[test].inside for run in side for test in self.tests)
+            for side in zip(*self.pairs, strict=True)
+        )
+
+    @property
     def waits(self) -> bool:
         """On a side, it always spends longer in `await` than it runs."""
         return any(
@@ -85,7 +94,7 @@ class Sample:
     def parts(self) -> list["Sample"]:
         """One for each test that can be judged alone. A change may show only on some inputs."""
         parts = [replace(self, tests=(test,)) for test in self.tests]
-        return [it for it in parts if len(parts) > 1 and not it.is_brief]
+        return [it for it in parts if len(parts) > 1 and not (it.is_brief or it.is_one_sided)]
 
     def share_undone(self, whole: "Sample") -> float:
         """The share of pairs in which its change is undone around it.
@@ -137,10 +146,11 @@ class _Judge:
 
     def judge(self, edited: Edited) -> Edited:
         whole, parts = self.whole, self.whole.parts
-        if whole.is_brief:
+        if whole.is_brief or whole.is_one_sided:
             is_sure = self.final or len(whole.pairs) > 1
             verdict = Verdict.INCONCLUSIVE if is_sure else None
-            return replace(edited, tests=whole.tests, verdict=verdict, reason=_BRIEF)
+            why = _ONE_SIDED if whole.is_one_sided else _BRIEF
+            return replace(edited, tests=whole.tests, verdict=verdict, reason=why)
         verdict, reason = self._decide(whole, self.criteria)
         if verdict in FINDINGS or reason == _MOVED:
             return self._with_figures(edited, whole, verdict, reason)
