@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from benchduet.judge.functions import Sample, judge_functions
+from benchduet.judge.functions import Sample, judge_functions, unless_calls_moved
 from benchduet.model import Edited, Verdict
 from benchduet.unit_tests.measuring import choose_tests
 from benchduet.unit_tests.search import Reached
@@ -84,6 +84,21 @@ def test_a_test_in_which_one_side_never_calls_it_gives_no_finding():
     assert found.verdict is Verdict.UNCHANGED
 
 
+@pytest.mark.parametrize(
+    ("verdict", "own", "in_all", "stands"),
+    [
+        ("worsened", (20, 60), (900, 902), False),
+        ("worsened", (20, 60), (900, 940), True),
+        ("worsened", (20, 20), (900, 300), True),
+        ("improved", (60, 20), (900, 900), False),
+        ("improved", (60, 20), (900, 860), True),
+    ],
+)
+def test_calls_that_come_from_another_edited_function_are_no_finding(verdict, own, in_all, stands):
+    finding = Edited(file="a.py", name="f", verdict=Verdict(verdict))
+    assert (unless_calls_moved(finding, own, in_all) == finding) == stands
+
+
 def test_work_that_moves_to_another_test_is_no_finding():
     found = judged({"a": (MS,), "b": (9 * MS,)}, {"a": (9 * MS,), "b": (MS,)})
     assert found.verdict is Verdict.UNCHANGED
@@ -113,3 +128,9 @@ def test_each_function_gets_a_test_before_any_gets_a_second():
         "only": test(0.6, g=0.001),
     }
     assert choose_tests(Reached(times), ["f", "g", "unreached"], 1) == {"focused", "only"}
+
+
+@pytest.mark.parametrize(("inside", "count"), [(MS, 12), (0.03 * MS, 34), (0.001 * MS, 100)])
+def test_a_quick_function_gets_more_tests(inside, count):
+    times = {f"t{n}": UnitTestTimes(2 * MS, {"f": TimeInside(inside)}) for n in range(200)}
+    assert len(choose_tests(Reached(times), ["f"], 1)) == count

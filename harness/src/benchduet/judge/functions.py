@@ -22,6 +22,8 @@ _PADDING = 4
 # Work has moved if at least this share of a change is undone around it, in this share of the pairs.
 _UNDONE = 0.5
 _PAIRS_UNDONE = 7 / 8
+# Fewer calls than these, more or less, say nothing of where a function's work went.
+_LEAST_CALLS = 5
 # A finding waits for so many pairs. It waits for the larger number while it looks like work that
 # moved, or while the standard error of its size is above this.
 _LEAST_PAIRS = 4
@@ -116,6 +118,20 @@ class Sample:
         )
 
 
+def unless_calls_moved(
+    finding: Edited, own: tuple[float, float], in_all: tuple[float, float]
+) -> Edited:
+    """Given each side's Python calls inside it, and inside all the edited functions.
+
+    Counts show work that moved where the other functions' times are too noisy to.
+    """
+    sign = 1 if finding.verdict is Verdict.WORSENED else -1
+    change, overall = (sign * (head - base) for base, head in (own, in_all))
+    if change > max(_LEAST_CALLS, _UNDONE * min(own)) and change - overall > _UNDONE * change:
+        return replace(finding, verdict=Verdict.INCONCLUSIVE, reason=_MOVED, evidence=())
+    return finding
+
+
 def judge_functions(
     samples: Iterable[tuple[Edited, Sample]], threshold: float, functions: int, *, final: bool
 ) -> list[Edited]:
@@ -149,8 +165,8 @@ class _Judge:
         if whole.is_brief or whole.is_one_sided:
             is_sure = self.final or len(whole.pairs) > 1
             verdict = Verdict.INCONCLUSIVE if is_sure else None
-            why = _ONE_SIDED if whole.is_one_sided else _BRIEF
-            return replace(edited, tests=whole.tests, verdict=verdict, reason=why)
+            lack = _ONE_SIDED if whole.is_one_sided else _BRIEF
+            return replace(edited, tests=whole.tests, verdict=verdict, reason=lack)
         verdict, reason = self._decide(whole, self.criteria)
         if verdict in FINDINGS or reason == _MOVED:
             return self._with_figures(edited, whole, verdict, reason)

@@ -275,7 +275,7 @@ def why_no_evidence(report: Report, finding: Finding) -> str:
     if finding.evidence or any(reason in finding.notes for reason in reasons):
         return ""
     if finding.first.number.kind == "function":
-        return "`--tests-budget` left no time to profile it."
+        return "Its tests failed under the profiler, or `--tests-budget` left no time for it."
     if finding.first.number.built_in:
         return "No one function, line or fixture accounts for much of it."
     if not finding.traits.compared:

@@ -4,24 +4,28 @@ import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import accumulate
 
 from benchduet.diff.changes import Diff, EditedFunction
 from benchduet.explain.evidence import explain
-from benchduet.judge.functions import PairOfRuns, Sample, judge_functions
+from benchduet.judge.functions import PairOfRuns, Sample, judge_functions, unless_calls_moved
 from benchduet.measure.workers.pair import ROLES
 from benchduet.model import FINDINGS, Edited
 from benchduet.sides.budget import OutOfBudget
 from benchduet.sides.progress import Progress
 from benchduet.unit_tests.ranking import in_turn
 from benchduet.unit_tests.runner import Runner
-from benchduet.unit_tests.search import Known, Reached
-from benchduet.worker.messages import Done
+from benchduet.unit_tests.search import AMPLE, Known, Reached
+from benchduet.worker.messages import ANY_FUNCTION, Done
+from benchduet.worker.profiling.figures import Profile
 
 # The tests are chosen so that half of the time left, the rest being for starts, holds so many
 # pairs. To give each function one test, they may take so many times as long.
 _PAIRS = 9
 _MOST_EXCESS = 3
-_MOST_TESTS_EACH = 12
+# A function gets so many tests, or up to the larger number while they spend little time in it.
+_TESTS_EACH = 12
+_MOST_TESTS_EACH = 100
 # A profiled pair takes about so many times as long as a plain one.
 _PROFILE_COST = 2
 
@@ -42,14 +46,19 @@ def choose_tests(reached: Reached, functions: Collection[str], seconds: float) -
         if sum(times[it].seconds for it in {test, *chosen}) <= limit:
             chosen.add(test)
 
-    lists = [tests for function in functions if (tests := ranked(function))]
-    for tests in lists:
+    def wanted(function: str) -> list[str]:
+        fitting = [it for it in lists[function] if times[it].seconds <= seconds]
+        totals = accumulate(times[it].inside[function].seconds for it in fitting)
+        needed = 1 + sum(total < AMPLE for total in totals)
+        return fitting[: min(max(needed, _TESTS_EACH), _MOST_TESTS_EACH)]
+
+    lists = {function: tests for function in functions if (tests := ranked(function))}
+    for tests in lists.values():
         if chosen.isdisjoint(tests):
             fitting = (it for it in tests if times[it].seconds <= seconds / len(lists))
             quickest = min(tests, key=lambda it: times[it].seconds)
             add(next(fitting, quickest), _MOST_EXCESS * seconds)
-    fitting_lists = ([it for it in tests if times[it].seconds <= seconds] for tests in lists)
-    for test in in_turn(tests[:_MOST_TESTS_EACH] for tests in fitting_lists):
+    for test in in_turn(map(wanted, lists)):
         add(test, seconds)
     return chosen
 
@@ -120,7 +129,7 @@ class Measurement:
             self._pairs.append((base, head))
 
     def _run_sides(
-        self, tests: Collection[str], profiled: EditedFunction | None = None
+        self, tests: Collection[str], profiled: Collection[EditedFunction] = ()
     ) -> dict[str, dict[str, Done]]:
         """One side runs them all and tears its fixtures down, and then the other does."""
         runner = self._runner
@@ -152,13 +161,39 @@ class Measurement:
     def explain(
         self, results: Sequence[Edited], functions: Mapping[str, EditedFunction], diff: Diff
     ) -> None:
-        """Profiles the time inside each finding, the largest first."""
+        """Profiles each finding, the largest first. One proves false if its calls only moved."""
         findings = [it for it in results if it.verdict in FINDINGS]
         with suppress(OutOfBudget):
             for it in sorted(findings, key=lambda it: -abs(math.log(it.ratio or 1))):
                 self._progress.step(f"Profiling {it.name}")
-                sides = self._run_sides(it.tests, functions[it.id])
-                base, head = ([d.profile for d in sides[r].values() if d.profile] for r in ROLES)
-                if base and head and it.ratio and it.base:
-                    evidence = explain(base[0], head[0], diff, ratio=it.ratio, seconds=it.base)
-                    self._keep(replace(it, evidence=evidence))
+                own = self._profiles(it.tests, [functions[it.id]])
+                if not (own and it.ratio and it.base):
+                    continue
+                with suppress(Exception):  # An odd profile must not cost the run its verdicts.
+                    evidence = explain(*own, diff, ratio=it.ratio, seconds=it.base)
+                    it = replace(it, evidence=evidence)
+                self._keep(it)
+                runs = (side[test] for side in self._last_pair(it.tests) for test in it.tests)
+                has_others = any(run.inside.keys() - {it.id, ANY_FUNCTION} for run in runs)
+                if has_others and (in_all := self._profiles(it.tests, list(functions.values()))):
+                    self._keep(unless_calls_moved(it, _calls(*own), _calls(*in_all)))
+
+    def _last_pair(self, tests: Collection[str]) -> PairOfRuns:
+        return next(pair for pair in reversed(self._pairs) if pair[0].keys() >= set(tests))
+
+    def _profiles(
+        self, tests: Collection[str], functions: Collection[EditedFunction]
+    ) -> tuple[Profile, Profile] | None:
+        sides = self._run_sides(tests, functions)
+        if any(done.outcome != "passed" for side in sides.values() for done in side.values()):
+            return None
+        base, head = ([it.profile for it in sides[role].values() if it.profile] for role in ROLES)
+        return (base[0], head[0]) if base and head else None
+
+
+def _calls(base: Profile, head: Profile) -> tuple[float, float]:
+    """Of Python functions. The built-in ones include the timer's."""
+    was, now = (
+        sum(it.calls[0] for it in side.functions.values() if it.file) for side in (base, head)
+    )
+    return was, now

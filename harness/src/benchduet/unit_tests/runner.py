@@ -42,12 +42,12 @@ class Runner:
         self,
         files: Collection[str],
         tests: Iterable[str] | None = None,
-        profiled: EditedFunction | None = None,
+        profiled: Collection[EditedFunction] = (),
     ) -> None:
         """With `tests`, other test functions are not collected."""
         pair, seed = self.pair, next(self._starts)
         names = None if tests is None else sorted(set(map(name_of_test, tests)))
-        functions = [profiled] if profiled else self._functions
+        functions = profiled or self._functions
         jobs = {it: UnitTests(_by_file(functions, it), names, seed, bool(profiled)) for it in ROLES}
         while True:
             pair.stop()

@@ -26,6 +26,9 @@ _ENOUGH_MISSES = 30
 # The variants of one test function get this share of the time that a single test may take.
 _FOR_VARIANTS = 1 / 4
 
+AMPLE = 10 * FLOOR
+"""With so many seconds inside a function, the floor hardly matters."""
+
 Known = Mapping[str, Mapping[str, str]]
 """For each function's id, the tests that reach it, each with its file."""
 
@@ -92,7 +95,7 @@ class Search:
         return [id for id in self._queries if self._is_brief(id) and not self._has_enough(id)]
 
     def _is_brief(self, function: str) -> bool:
-        return self.reached.seconds_in(function) < 2 * FLOOR
+        return self.reached.seconds_in(function) < AMPLE
 
     def _next_files(self, searched: set[str], changed: Collection[str], growth: int) -> list[str]:
         """A changed file may hold new tests, so even a function that has some gets one."""

@@ -111,18 +111,21 @@ class FunctionTimer:
 
     def _timed(self, name: str, function: Function, *, lazy: bool = False) -> Function:
         thread, totals = self._thread, self._totals
-        outermost = functools.partial(_profiled, self.profiler, function) if self.profiler else None
+        outermost = function
+        if self.profiler:
+            outermost = functools.partial(_profiled, self.profiler, function)
 
         def timed(*args: Any, **kwargs: Any) -> Any:
             running = thread.running
             if name in running or thread.pauses:
                 thread.overhead += self._recursion_cost
                 return function(*args, **kwargs)
+            call = function if running else outermost
             running.add(name)
             overhead = thread.overhead
             began = thread.clock()
             try:
-                result = (outermost or function)(*args, **kwargs)
+                result = call(*args, **kwargs)
             finally:
                 seconds = thread.clock() - began
                 overhead = thread.overhead - overhead + self._own_cost
