@@ -58,5 +58,5 @@ def test_a_large_change_that_is_not_proven_is_likely_and_has_its_evidence(projec
     (row,) = report.benchmarks
     assert (row.verdict, row.likely, trips_gate(report)) == ("inconclusive", True, False)
     above_the_fold = render_markdown(report).partition("<details>")[0]
-    for words in ("**Likely ", "calls `sorted` 30 times, was 10", "-k test_total`"):
+    for words in ("**Likely ", "calls `sorted` 30 times, was 10", "::test_total`"):
         assert words in above_the_fold
