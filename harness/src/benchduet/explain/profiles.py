@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
-from itertools import count, zip_longest
+from itertools import count
 
 from benchduet.diff.changes import Diff
 from benchduet.explain.causes import Cause, Causes, moved_alike, time_moved
@@ -15,7 +15,7 @@ from benchduet.explain.sampled_deltas import is_explained, with_sampled
 from benchduet.explain.sampling.collect import open_to_sampling
 from benchduet.ids.canonical import without_parameters
 from benchduet.judge.paired import PERIOD
-from benchduet.measure.allocation import profile_seconds
+from benchduet.measure.allocation import in_turn, profile_seconds
 from benchduet.measure.case import Case
 from benchduet.measure.slots import Round, Slots
 from benchduet.measure.trials.trial import Trial, run_trial
@@ -119,7 +119,7 @@ def _in_order(rows: Iterable[Row], *, hurried: bool) -> list[Row]:
     for row in sorted(rows, key=lambda row: -abs(math.log(row.ratio or 1))):
         tests[without_parameters(row.id)].append(row)
     if hurried:
-        return [row for turn in zip_longest(*tests.values()) for row in turn if row]
+        return in_turn(tests.values())
     return [row for variants in tests.values() for row in variants]
 
 

@@ -2,11 +2,15 @@
 
 import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import zip_longest
+from typing import TypeVar
 
 from benchduet.ids.canonical import without_parameters
 from benchduet.measure.case import Case
 from benchduet.model import FINDINGS
 from benchduet.stats import log_limits
+
+_T = TypeVar("_T")
 
 # The seconds of a trial, until one has been seen, and then how many of the latest are averaged.
 _USUAL_TRIAL = 0.3
@@ -88,6 +92,11 @@ def is_capped(case: Case) -> bool:
     size, (once, twice) = abs(found.estimate.change), log_limits(case.threshold)
     cap = _CAP_TO_CLEAR if size <= once else _CAP_TO_FIND
     return size <= twice and pairs + found.pairs_wanted > cap
+
+
+def in_turn(lists: Iterable[Iterable[_T]]) -> list[_T]:
+    """The first of each, then the second of each, and so on."""
+    return [it for turn in zip_longest(*lists) for it in turn if it is not None]
 
 
 def worth_a_pair(

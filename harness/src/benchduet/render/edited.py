@@ -1,7 +1,7 @@
 """What a report says of the functions that the change edits: which were measured, and by what."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 
 from benchduet.model import FINDINGS, SHORTEST, Edited, Evidence, Report, Row, Timing, Verdict
 from benchduet.render import links
@@ -86,23 +86,24 @@ def _names(report: Report, functions: Sequence[Edited]) -> Sentence:
             return sentence(name, "" if low <= 1 <= high else f" ({TIME.change(it.ratio)})")
         return sentence(name)
 
-    more = len(functions[_NAMED:])
-    return sentence(joined(map(named, functions[:_NAMED])), f" and {more:,} more" if more else "")
+    return sentence(joined(map(named, functions[:_NAMED])), _and_more(functions[_NAMED:]))
+
+
+def _and_more(unnamed: Sized) -> str:
+    return f" and {len(unnamed):,} more" if len(unnamed) else ""
 
 
 def _unfollowed(report: Report) -> Iterator[Sentence]:
     for kind, words in _UNFOLLOWED.items():
         if files := [file for file, its in report.unfollowed.items() if its == kind]:
             shown = (Span(clip(file, _LONGEST_NAME), code=True) for file in files[:_NAMED_FILES])
-            more = len(files[_NAMED_FILES:])
-            rest = f" and {more:,} more" if more else ""
+            rest = _and_more(files[_NAMED_FILES:])
             yield sentence(f"{words} ", joined(map(sentence, shown)), rest)
 
 
 def _timed_in(tests: Sequence[str]) -> str:
     named = ", ".join(f"`{test.replace('`', '')}`" for test in tests[:_NAMED_TESTS])
-    more = len(tests[_NAMED_TESTS:])
-    return f"Timed in {named}{f' and {more:,} more' if more else ''}."
+    return f"Timed in {named}{_and_more(tests[_NAMED_TESTS:])}."
 
 
 def finding_rows(report: Report) -> list[Row]:

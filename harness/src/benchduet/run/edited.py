@@ -39,6 +39,7 @@ class Edits:
     """By id."""
     unfollowed: dict[str, str]
     test_modules: list[str]
+    """Empty unless they are to run."""
     changed_tests: list[str]
     """With their helpers and their data."""
 
@@ -75,7 +76,7 @@ def edits_of(run: ResolvedRun) -> Edits | None:
         unfollowed={
             f: why.value for f, why in product.unfollowed().items() if is_of_product(f, why)
         },
-        test_modules=[it for it in modules if is_of_tests(it)],
+        test_modules=[it for it in modules if is_of_tests(it)] if run.settings.tests else [],
         changed_tests=sorted(diff.files - product.files),
     )
 

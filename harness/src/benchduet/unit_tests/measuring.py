@@ -9,11 +9,11 @@ from itertools import accumulate
 from benchduet.diff.changes import Diff, EditedFunction
 from benchduet.explain.evidence import explain
 from benchduet.judge.functions import PairOfRuns, Sample, judge_functions, unless_calls_moved
+from benchduet.measure.allocation import in_turn
 from benchduet.measure.workers.pair import ROLES
 from benchduet.model import FINDINGS, Edited
 from benchduet.sides.budget import OutOfBudget
 from benchduet.sides.progress import Progress
-from benchduet.unit_tests.ranking import in_turn
 from benchduet.unit_tests.runner import Runner
 from benchduet.unit_tests.search import AMPLE, Known, Reached
 from benchduet.worker.messages import ANY_FUNCTION, Done

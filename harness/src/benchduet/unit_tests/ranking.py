@@ -3,16 +3,14 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from itertools import chain, zip_longest
+from collections.abc import Mapping
+from itertools import chain
 from pathlib import PurePosixPath
-from typing import TypeVar
 
 from benchduet.diff.changes import EditedFunction
 from benchduet.diff.outline import Form, outline
 from benchduet.ids.canonical import without_parameters
 
-_T = TypeVar("_T")
 Query = dict[str, float]
 """Terms, each with its weight."""
 
@@ -69,11 +67,6 @@ def tests_in(text: str) -> dict[str, str]:
     for name, body in zip(pieces[::2], pieces[1::2], strict=True):
         found[name] = found.get(name, "") + body
     return found
-
-
-def in_turn(lists: Iterable[Iterable[_T]]) -> list[_T]:
-    """The first of each, then the second of each, and so on."""
-    return [it for turn in zip_longest(*lists) for it in turn if it is not None]
 
 
 def _words(text: str) -> list[str]:

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from benchduet.diff.changes import EditedFunction
 from benchduet.ids.canonical import without_parameters
 from benchduet.judge.functions import FLOOR
+from benchduet.measure.allocation import in_turn
 from benchduet.sides.budget import OutOfBudget
 from benchduet.sides.progress import Progress
-from benchduet.unit_tests.ranking import Index, in_turn, name_of_test, query_for, tests_in
+from benchduet.unit_tests.ranking import Index, name_of_test, query_for, tests_in
 from benchduet.unit_tests.runner import Runner
 from benchduet.worker.messages import UnitTestTimes
 
