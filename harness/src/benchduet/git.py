@@ -29,14 +29,23 @@ class GitError(BenchduetError):
 
 
 def run_git(
-    directory: Path, *args: str, env: Mapping[str, str] | None = None, given: bytes = b""
+    directory: Path,
+    *args: str,
+    env: Mapping[str, str] | None = None,
+    given: bytes = b"",
+    timeout: float | None = None,
 ) -> bytes:
     inherited = {name: it for name, it in os.environ.items() if name not in REPOSITORY_VARIABLES}
     # Without optional locks, `status` and `diff` leave the user's index as it is.
     environment = {**inherited, "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C", **(env or {})}
     try:
         done = subprocess.run(
-            ["git", *args], cwd=directory, env=environment, input=given, capture_output=True
+            ["git", *args],
+            cwd=directory,
+            env=environment,
+            input=given,
+            capture_output=True,
+            timeout=timeout,
         )
     except FileNotFoundError as error:
         raise BenchduetError(
@@ -183,16 +192,15 @@ class Repository:
             changed.update(self.untracked())
         return sorted(changed)
 
-    def export(self, commit: str, target: Path) -> None:
+    def export(self, commit: str, target: Path, timeout: float | None = None) -> None:
         """Writes a commit's files. `git archive` would drop those marked `export-ignore`."""
         target.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as folder:
             index = {"GIT_INDEX_FILE": str(Path(folder) / "index")}
             whole = ["-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"]
             run_git(self.root, *whole, "read-tree", commit, env=index)
-            run_git(
-                self.root, *whole, "checkout-index", "-a", "-f", f"--prefix={target}/", env=index
-            )
+            write = ["checkout-index", "-a", "-f", f"--prefix={target}/"]
+            run_git(self.root, *whole, *write, env=index, timeout=timeout)
 
     def share_history(self, commit: str, target: Path) -> None:
         """Makes an export a repository at that commit, for builds that ask git for a version."""

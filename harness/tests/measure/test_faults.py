@@ -4,9 +4,7 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import time
-from types import SimpleNamespace
 
 import pytest
 
@@ -34,7 +32,7 @@ def eventually(condition):
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
 @pytest.mark.parametrize("in_time", [True, False])
-def test_a_runs_folder_goes_even_after_the_budget_and_no_link_is_followed(
+def test_a_runs_folder_goes_even_if_nobody_waits_and_no_link_is_followed(
     tmp_path, monkeypatch, in_time
 ):
     folder, kept = tmp_path / "run", tmp_path / "kept" / "file"
@@ -43,14 +41,9 @@ def test_a_runs_folder_goes_even_after_the_budget_and_no_link_is_followed(
         file.touch()
     (folder / "side" / "link").symlink_to(kept.parent)
     (folder / "side" / "locked").chmod(0o500)
-    stalled = threading.Event()
-    if not in_time:
-        disk = SimpleNamespace(rmtree=lambda *_, **__: stalled.wait())
-        monkeypatch.setattr(guard, "shutil", disk)
-        monkeypatch.setattr(guard, "_LEAST_SECONDS", 0)
-    with guard.guarded(folder, lambda: 60 if in_time else 0):
+    monkeypatch.setattr(guard, "_MOST_WAIT", 60 if in_time else 0)
+    with guard.guarded(folder):
         pass
-    stalled.set()
     assert not folder.exists() if in_time else eventually(lambda: not folder.exists())
     assert kept.exists()
 

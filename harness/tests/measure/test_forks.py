@@ -5,7 +5,7 @@ import json
 import pytest
 
 from projects import Project
-from workloads import environment_with, timed, verdicts, work
+from workloads import environment_with, timed, verdicts, wheel, work
 
 # Each process writes down which process imported each module. A used-up iterator makes a
 # benchmark take a second pair, which is forked.
@@ -84,3 +84,27 @@ def test_a_benchmark_that_fails_only_in_a_fork_gets_fresh_processes(forked):
 def test_a_setting_switches_forks_off(tmp_path):
     found = run(tmp_path, "benchmarks/test_a.py::test_a", settings="[tool.benchduet]\nfork = false")
     assert found == ({"test_a": "unchanged"}, set())
+
+
+def test_pip_sides_fork_and_they_and_their_children_keep_their_own_release(project, tmp_path):
+    suite = """
+        import json, os, subprocess, sys, keeper, work
+
+        def test_a(benchmark):
+            benchmark(work.a)
+            ask = "import work; print(work.__file__)"
+            childs = subprocess.check_output([keeper.PYTHON, "-c", ask], text=True).strip()
+            assert childs == work.__file__ and work.__file__.startswith(sys.prefix)
+            with open(os.environ["LOG"], "a") as log:
+                print(json.dumps([keeper.PID != os.getpid(), work.__file__]), file=log)
+    """
+    libraries = {"keeper.py": PID + "import sys\nPYTHON = sys.executable", "work.py": work(a=9)}
+    python = environment_with(tmp_path / "environment", libraries)
+    project.commit(timed({"benchmarks/test_a.py": suite}))
+    env = {"LOG": str(tmp_path / "log"), **wheel(tmp_path, "1.0", 1), **wheel(tmp_path, "2.0", 2)}
+    sides = "--base", "pip:work==1.0", "--head", "pip:work==2.0"
+    row = project.run("--python", python, *sides, env=env)["rows"]["test_a"]
+    assert (row["verdict"], row["pairs"]) == ("worsened", pytest.approx([2] * 4))
+    workers = [json.loads(line) for line in (tmp_path / "log").read_text().splitlines()]
+    assert [is_fork for is_fork, _ in workers[:8]] == [False] * 2 + [True] * 6
+    assert len({file for is_fork, file in workers if is_fork}) == 2

@@ -8,6 +8,7 @@ from benchduet.config import Settings
 from benchduet.errors import BenchduetError
 from benchduet.git import Repository
 from benchduet.sides import copying
+from benchduet.sides.budget import Budget, OutOfBudget
 from benchduet.sides.building.generated import generated_among
 from benchduet.sides.building.snapshots import file_digests
 from benchduet.sides.copying import Copier, checked_out, scan
@@ -23,7 +24,7 @@ def side_of(project, commit=None, **settings):
     tree, repository = project.root.with_name("side"), Repository(project.root)
     tree.mkdir()
     copier = copier_of(project, **settings)
-    checked_out(repository, commit, tree)
+    checked_out(repository, commit, tree, Budget(None))
     copier.keep_links_inside(tree)
     for names in repository.not_tracked():
         copier.copy(copier.entries(names), tree)
@@ -106,3 +107,10 @@ def test_code_programs_build_folders_and_a_packages_files_count_as_generated(pro
     entries = copier_of(project).entries(scan(project.root))
     files = [entry for entry in entries if entry.size]
     assert generated_among(files, ["pkg/__init__.py"]) == set(made)
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_a_spent_budget_stops_the_copy_of_a_side(project, tmp_path, in_git):
+    commit = project.commit({"a.py": ""})
+    with pytest.raises(OutOfBudget):
+        checked_out(Repository(project.root), commit if in_git else None, tmp_path / "t", Budget(0))

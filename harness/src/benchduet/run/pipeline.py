@@ -217,7 +217,7 @@ def _prepare(
     run: ResolvedRun, earlier: RunCache, budget: Budget, progress: Progress, cleanup: ExitStack
 ) -> tuple[Launcher, tuple[Notice, ...]]:
     folder = Path(tempfile.mkdtemp(prefix="benchduet-")).resolve()
-    cleanup.enter_context(guarded(folder, budget.left))
+    cleanup.enter_context(guarded(folder))
     cleanup.callback(kill_marked, str(folder))
     preparation = Preparation(
         scope=run.plan.scope,

@@ -31,6 +31,14 @@ class Budget:
             return 0.0
         return min(self.seconds, self._ends.get(threading.get_ident(), math.inf)) - self.spent()
 
+    def check(self) -> None:
+        if self.left() <= 0:
+            raise OutOfBudget
+
+    def timeout(self) -> float | None:
+        """What is left, as `subprocess` takes it."""
+        return None if math.isinf(left := self.left()) else max(left, 0)
+
     @contextmanager
     def limited(self, seconds: float) -> Iterator[None]:
         """For this thread alone."""

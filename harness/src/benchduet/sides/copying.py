@@ -1,7 +1,6 @@
 """Copies files into a side, so that no relative path leads back to the user's own."""
 
 import os
-import shutil
 import stat
 import sys
 import tempfile
@@ -11,7 +10,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from io import BufferedWriter, FileIO
 from pathlib import Path, PurePosixPath
+from subprocess import TimeoutExpired
 from typing import BinaryIO, NamedTuple
 
 from benchduet.config import Settings
@@ -53,27 +54,41 @@ def _clone(source: BinaryIO, copy: BinaryIO) -> bool:
     return False
 
 
-def copy_file(source: str | Path, target: Path) -> None:
-    """It replaces a link, and does not write through it. A sparse file stays sparse."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    target.unlink(missing_ok=True)
-    with Path(source).open("rb") as old, target.open("wb") as new:
-        if not _clone(old, new):
+def _create(file: str | Path) -> FileIO:
+    """It replaces a link, and does not write through it."""
+    try:
+        return FileIO(file, "x")
+    except FileExistsError:
+        Path(file).unlink()
+    except FileNotFoundError:
+        Path(file).parent.mkdir(parents=True, exist_ok=True)
+    return FileIO(file, "x")
+
+
+def copy_file(source: str | Path, target: str | Path) -> None:
+    """A sparse file stays sparse. `shutil` would take twice as long over a small one."""
+    with FileIO(source) as old, BufferedWriter(_create(target)) as new:
+        status = os.fstat(old.fileno())
+        os.fchmod(new.fileno(), status.st_mode)
+        if status.st_size < len(_ZEROS):
+            new.write(old.readall())
+        elif not _clone(old, new):
             while block := old.read(len(_ZEROS)):
                 if block == _ZEROS:
                     new.seek(len(block), os.SEEK_CUR)
                 else:
                     new.write(block)
             new.truncate()
-    shutil.copymode(source, target)
 
 
-def checked_out(repository: Repository, commit: str | None, tree: Path) -> None:
+def checked_out(repository: Repository, commit: str | None, tree: Path, budget: Budget) -> None:
     """Writes the tracked files of a commit or of the working tree, with their submodules."""
     root = repository.root
     if commit:
         try:
-            repository.export(commit, tree)
+            repository.export(commit, tree, budget.timeout())
+        except TimeoutExpired:
+            raise OutOfBudget from None
         except GitError as error:
             remedy = "Make room in TMPDIR." if "No space" in error.said else "Fetch it first."
             raise SideError(
@@ -81,17 +96,22 @@ def checked_out(repository: Repository, commit: str | None, tree: Path) -> None:
             ) from error
         for name, pinned in repository.submodules(commit).items():
             if (root / name / ".git").exists():
-                checked_out(Repository(root / name), pinned, tree / name)
+                checked_out(Repository(root / name), pinned, tree / name, budget)
         return
     for name in dict.fromkeys(repository.tracked()):
-        source = root / name
-        if source.is_symlink():
+        budget.check()
+        source = f"{root}/{name}"
+        try:
+            mode = os.lstat(source).st_mode
+        except (FileNotFoundError, NotADirectoryError):  # Deleted, and not yet committed.
+            continue
+        if stat.S_ISREG(mode):
+            copy_file(source, f"{tree}/{name}")
+        elif stat.S_ISLNK(mode):
             (tree / name).parent.mkdir(parents=True, exist_ok=True)
-            (tree / name).symlink_to(source.readlink())
-        elif source.is_file():
-            copy_file(source, tree / name)
-        elif (source / ".git").exists():
-            checked_out(Repository(source), None, tree / name)
+            (tree / name).symlink_to((root / name).readlink())
+        elif (root / name / ".git").exists():
+            checked_out(Repository(root / name), None, tree / name, budget)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -222,8 +242,7 @@ class Copier:
         total = sum(entry.size for entry in entries)
         for name, source, kind, size in entries:
             target = tree / name
-            if self.budget.left() <= 0:
-                raise OutOfBudget
+            self.budget.check()
             if time.monotonic() - said > _SECONDS_BETWEEN_STEPS or size > MOST_BYTES / 10:
                 said = time.monotonic()
                 self.progress.step(f"Copying untracked data: {done >> 20} of {total >> 20} MiB")
@@ -243,21 +262,23 @@ class Copier:
         return copied
 
     def keep_links_inside(self, tree: Path) -> None:
-        links = [name for name, it in scan(tree).items() if stat.S_ISLNK(it.st_mode)]
+        links = [name for name, it in _below(tree) if it.is_symlink()]
         entries = self.entries(links, links=tree)
         for name in links:
             (tree / name).unlink()
         self.copy(entries, tree)
 
 
-def scan(folder: Path) -> dict[str, os.stat_result]:
-    """All that is below a folder, apart from git's own files. No link is followed."""
-    found = {}
+def _below(folder: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """All that is there, apart from git's own files. No link is followed."""
     waiting = [""]
     for above in waiting:
         for entry in list(os.scandir(folder / above)):
             if entry.name != ".git":
-                found[above + entry.name] = entry.stat(follow_symlinks=False)
+                yield above + entry.name, entry
                 if entry.is_dir(follow_symlinks=False):
                     waiting.append(f"{above}{entry.name}/")
-    return found
+
+
+def scan(folder: Path) -> dict[str, os.stat_result]:
+    return {name: entry.stat(follow_symlinks=False) for name, entry in _below(folder)}

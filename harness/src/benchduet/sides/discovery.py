@@ -1,6 +1,5 @@
 """Finds the files that hold benchmarks, by asking each kind of suite."""
 
-import re
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import PurePosixPath
@@ -11,7 +10,10 @@ from benchduet.git import Repository
 if TYPE_CHECKING:
     from benchduet.worker.kinds.kind import Kind, Read
 
-_HIDDEN = re.compile(r"(^|/)(\.|site-packages/|node_modules/)")
+
+def _is_hidden(name: str) -> bool:
+    path = f"/{name}"
+    return "/." in path or "/site-packages/" in path or "/node_modules/" in path
 
 
 def kinds(*, in_tests: bool | None = None) -> "list[type[Kind]]":
@@ -28,8 +30,8 @@ def held_by(
     kind: "type[Kind]", names: Iterable[str], read: "Read", places: Sequence[str] | None = None
 ) -> dict[str, Any]:
     """A kind's files in `places`, or without any, among the files of its usual names."""
-    hidden = [place for place in places or () if place != "." and _HIDDEN.search(place)]
-    names = [name for name in names if not _HIDDEN.search(name) or is_within(name, hidden)]
+    hidden = [place for place in places or () if place != "." and _is_hidden(place)]
+    names = [name for name in names if not _is_hidden(name) or is_within(name, hidden)]
     code = (name for name in names if name.endswith(".py"))
     wanted = [n for n in code if (kind.USUAL.search(n) if places is None else is_within(n, places))]
     return kind.find(names, wanted, read)

@@ -1,59 +1,53 @@
-"""Deletes a run's folder. Run as a script, it cleans up after a run that could not."""
+"""Deletes a run's folder, even after a run that was killed. That process runs this as a script."""
 
-import math
 import os
-import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_THREADS = 16  # Deleting a file mostly waits for the disk, which serves many requests at once.
-_LEAST_SECONDS = 1.0  # Enough for a usual project, even when the budget is spent.
+_MOST_WAIT = 0.5  # Enough seconds for a usual project.
+# Both sides go at once. A build or a benchmark may have made a folder read-only.
+_DELETE = """
+for part in "$0"/*; do rm -rf "$part" & done
+wait
+rm -rf "$0" || { chmod -R u+rwx "$0"; rm -rf "$0"; }
+"""
 
 
-def _delete(folder: Path, seconds: float = math.inf) -> bool:
-    """False if the time ran out."""
-    folders = [folder]
-    for each in folders:
-        with suppress(OSError):
-            each.chmod(0o700)  # A build or a benchmark may have made it read-only.
-            folders += [Path(it) for it in os.scandir(each) if it.is_dir(follow_symlinks=False)]
-    threads = ThreadPoolExecutor(_THREADS)
-    jobs = [threads.submit(shutil.rmtree, it, ignore_errors=True) for it in reversed(folders[1:])]
-    unfinished = wait(jobs, None if math.isinf(seconds) else seconds).not_done
-    threads.shutdown(wait=False, cancel_futures=True)
-    if not unfinished:
-        shutil.rmtree(folder, ignore_errors=True)
-    return not unfinished
+def _delete(folder: Path | str) -> subprocess.Popen[bytes]:
+    return _detached(["/bin/sh", "-c", _DELETE, folder], stdin=subprocess.DEVNULL)
 
 
-@contextmanager
-def guarded(folder: Path, seconds_left: Callable[[], float]) -> Iterator[None]:
-    """The folder is deleted on leaving.
-
-    If we die inside, or the time runs out, another process kills those that are marked with the
-    folder, and deletes it.
-    """
-    guard = subprocess.Popen(
-        [sys.executable, "-I", "-S", __file__, os.pathsep.join(sys.path), folder],
-        stdin=subprocess.PIPE,
+def _detached(command: list[str | Path], stdin: int) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        command,
+        stdin=stdin,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         cwd="/",
+        env={"PATH": os.pathsep.join([os.defpath, *os.get_exec_path()])},
         start_new_session=True,
     )
+
+
+@contextmanager
+def guarded(folder: Path) -> Iterator[None]:
+    """The folder is deleted on leaving. For a large one, that goes on in the background.
+
+    If we die inside, another process kills those that are marked with the folder, and deletes it.
+    """
+    command: list[str | Path] = [sys.executable, "-I", "-S", __file__]
+    guard = _detached([*command, os.pathsep.join(sys.path), folder], stdin=subprocess.PIPE)
     try:
         yield
     finally:
-        if _delete(folder, max(seconds_left(), _LEAST_SECONDS)):
-            guard.kill()
-            guard.communicate()
-        else:
-            assert guard.stdin
-            guard.stdin.close()
+        deleting = _delete(folder)
+        guard.kill()
+        guard.communicate()
+        with suppress(subprocess.TimeoutExpired):
+            deleting.wait(_MOST_WAIT)
 
 
 if __name__ == "__main__":
@@ -63,4 +57,4 @@ if __name__ == "__main__":
 
     for _ in range(2):  # One may have started another meanwhile.
         kill_marked(sys.argv[2])
-    _delete(Path(sys.argv[2]))
+    _delete(sys.argv[2]).wait()

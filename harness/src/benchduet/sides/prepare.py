@@ -139,7 +139,7 @@ class Preparation:
             home.mkdir(parents=True)
             names = repository.files(spec.commit) if repository else self.suite.loose_files()
             if repository:
-                checked_out(repository, spec.commit, tree)
+                checked_out(repository, spec.commit, tree, self.budget)
                 copier.keep_links_inside(tree)
             if not spec.commit:
                 untracked = repository.not_tracked()[0] if repository else names

@@ -1,6 +1,5 @@
 """Runs a side's commands, and finds and ends the processes that a run started."""
 
-import math
 import os
 import re
 import signal
@@ -69,7 +68,7 @@ def run_command(
             start_new_session=True,
         )
         try:
-            code = process.wait(None if math.isinf(budget.left()) else max(budget.left(), 0))
+            code = process.wait(budget.timeout())
         except subprocess.TimeoutExpired:
             raise SideError(f"{failure}: --budget ended first. Raise it.") from None
         finally:

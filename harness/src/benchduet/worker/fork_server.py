@@ -111,6 +111,9 @@ def _become(request: Fork, exported: dict[str, str]) -> None:
     first = [request.cwd] if not getattr(sys.flags, "safe_path", False) else []
     first += map(os.path.normpath, request.env["PYTHONPATH"].split(os.pathsep))
     sys.path[:] = dict.fromkeys([*first, *sys.path])
+    if request.python != sys.executable:
+        sys.executable = request.python
+        sys.prefix = sys.exec_prefix = str(Path(request.python).parents[1])
     importlib.invalidate_caches()
     vars(sys.modules["tempfile"])["tempdir"] = None
     _scatter_memory()

@@ -19,8 +19,9 @@ _OWN = ("PYTHONPATH", "PYTEST_CURRENT_TEST", "ASV_CONF_DIR")
 class Libraries:
     """A finder that finds nothing."""
 
-    def __init__(self, packages: Collection[str], forked: bool) -> None:
+    def __init__(self, packages: Collection[str], overlays: Collection[str], forked: bool) -> None:
         self._packages = packages
+        self._overlays = tuple(f"{overlay}{os.sep}" for overlay in overlays)
         self._start = dict(os.environ)
         self._asked: dict[str, dict[str, str | None]] = {name: {} for name in sys.modules}
         self._told: set[str] = set(sys.modules if forked else ())
@@ -55,5 +56,7 @@ class Libraries:
         if file is None:
             # Built in, or a namespace package. A module that the suite made up has no spec.
             return "." in name or getattr(module, "__spec__", None) is not None
+        if file.startswith(self._overlays):
+            return False
         # torch registers modules under names such as `_ops.py`, which are no files.
         return file.startswith(self._homes) or ("." in name and os.sep not in file)

@@ -56,6 +56,8 @@ class Launch:
     """The suite's arguments, of which some may name one benchmark in a file."""
     scratch: str = ""
     """A folder that all of this side's workers share."""
+    overlays: list[str] = field(default_factory=list)
+    """The folders of the side's packages that the fork server does not see."""
     unit_tests: UnitTests | None = None
     """In place of benchmarks."""
 
@@ -132,6 +134,8 @@ class Preloaded:
 class Fork:
     """The child's socket comes with it."""
 
+    python: str
+    """The server's own, or that of an overlay on it whose packages are on `PYTHONPATH`."""
     cwd: str
     env: dict[str, str]
     log: str

@@ -45,7 +45,7 @@ def _main() -> int:
         ctypes.CDLL(None).prctl(_PR_SET_PTRACER, ctypes.c_ulong(job.runner), 0, 0, 0)
     os.register_at_fork(after_in_child=await_sampler)
     redirect_imports(job.root, job.homes)
-    libraries = Libraries(job.packages, forked)
+    libraries = Libraries(job.packages, job.overlays, forked)
 
     import pytest  # Only now, since the project may be one of pytest's own dependencies.
 

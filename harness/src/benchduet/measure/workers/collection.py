@@ -1,7 +1,9 @@
 """Decides whose test modules run on each side, and which benchmarks there are."""
 
 import os
+import posixpath
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
@@ -30,31 +32,40 @@ def _helpers(
     They are all that is in a folder of tests, all that is below a benchmark module and in no
     package, and in the folders that imports start from, the modules that only the suite imports.
     """
-    files = [PurePosixPath(name) for name in side.files]
+    by_folder: dict[str, list[str]] = defaultdict(list)
+    for name in side.files:
+        by_folder[posixpath.dirname(name)].append(name)
+    folders = {PurePosixPath(folder): names for folder, names in by_folder.items()}
     homes = {PurePosixPath(name).parent for name in modules if not name.endswith("conftest.py")}
-    packages = {file.parent for file in files if file.name == "__init__.py"}
+    inits = (name for name in side.files if posixpath.basename(name) == "__init__.py")
+    packages = {PurePosixPath(name).parent for name in inits}
     roots = {*project.parents, project, project / "src", *(it.parent for it in packages)}
     around = (folder for home in homes for folder in (home, *home.parents))
     of_tests = {folder for folder in around if folder.name in TEST_FOLDERS}
     of_tests = (of_tests | {project / name for name in TEST_FOLDERS}) - {*project.parents, project}
 
-    def importers(module: PurePosixPath) -> set[str]:
-        imports = re.compile(
-            rb"(?m)^\s*(from|import) .*\b%b\b" % re.escape(os.fsencode(module.stem))
-        )
+    def importers(module: str) -> set[str]:
+        stem = re.escape(os.fsencode(PurePosixPath(module).stem))
+        imports = re.compile(rb"(?m)^\s*(from|import) .*\b%b\b" % stem)
         code = (name for name in side.files if name.endswith(".py"))
         return {name for name in code if imports.search(side.read(name) or b"")}
 
-    def is_helper(file: PurePosixPath) -> bool:
-        if not of_tests.isdisjoint(file.parents):
-            return True
-        if not packages.isdisjoint(file.parents):
-            return False
-        if file.parent in homes & roots and file.suffix == ".py":
-            return str(file) not in other_files and set() < importers(file) <= modules
-        return not (homes - roots).isdisjoint(file.parents)
+    def helpers_in(folder: PurePosixPath) -> list[str]:
+        names, above = folders[folder], {folder, *folder.parents}
+        if above & of_tests:
+            return names
+        if above & packages:
+            return []
+        is_below_a_module = bool(above & (homes - roots))
 
-    return {str(file) for file in files if is_helper(file)}
+        def is_helper(name: str) -> bool:
+            if folder in homes and folder in roots and name.endswith(".py"):
+                return name not in other_files and set() < importers(name) <= modules
+            return is_below_a_module
+
+        return [*filter(is_helper, names)]
+
+    return {name for folder in folders for name in helpers_in(folder)}
 
 
 class Overlay:

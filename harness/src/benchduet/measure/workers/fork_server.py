@@ -99,9 +99,9 @@ class ForkServer:
             self.usable = len(self._unfit) <= _MOST_UNFIT
             self.stop()
 
-    def forks(self, cwd: Path, env: dict[str, str]) -> Spawn:
+    def forks(self, python: Path, cwd: Path, env: dict[str, str]) -> Spawn:
         def spawn(theirs: socket.socket, log: Path) -> Process:
-            if forked := self.call(Fork(str(cwd), env, str(log)), theirs):
+            if forked := self.call(Fork(str(python), str(cwd), env, str(log)), theirs):
                 return _Child(self, forked.pid)
             raise ChildProcessError
 

@@ -7,6 +7,7 @@ import shutil
 import sys
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 import benchduet.worker
@@ -51,20 +52,27 @@ class Launcher:
         if self.suite.outside:
             for role in sides:  # Each has its own copy, since a benchmark may write beside itself.
                 self.suite.copy_outside(self._top(role))
+        bases, heads = (side.python.lineage() for side in sides.values())
+        self._shared_python = next((it for it in heads if it in bases), None)
         self.fork_server = self._new_fork_server()
 
     def close(self) -> None:
         self.fork_server.stop()
 
     def _new_fork_server(self) -> ForkServer:
-        base, head = self.sides.values()
+        head = self.sides["head"]
         env = self._environment(head, new_seed(), "fork-server") | {"PYTHONPATH": self._ours(head)}
-        spawn = afresh(head.python.path, self._code, env)
+        spawn = afresh((self._shared_python or head.python).path, self._code, env)
         server = ForkServer(spawn, self._folder / "fork-server.log", self.discoveries.imports)
         # Only Linux forks safely, and a child cannot use a GPU that its parent has looked at.
         can = sys.platform == "linux" and self.scope.device == "cpu"
-        server.usable = can and self.settings.fork and base.python == head.python
+        server.usable = can and self.settings.fork and self._shared_python is not None
         return server
+
+    def _overlays(self, side: ReadySide) -> list[str]:
+        """Its package folders that the fork server's interpreter lacks."""
+        own = takewhile(lambda it: it != self._shared_python, side.python.lineage())
+        return [str(it.own_site) for it in own] if self._shared_python else []
 
     def renew_fork_server(self) -> None:
         """Its forks share its hash seed and its libraries' addresses."""
@@ -159,12 +167,16 @@ class Launcher:
             held=side.contents.held,
             chosen=[*suite.targets, *suite.commands],
             scratch=str(self._folder / f"scratch-{role}"),
+            overlays=self._overlays(side),
             unit_tests=unit_tests,
         )
         env, worker = self._environment(side, seed or new_seed(), f"slot-{slot}"), None
         if seed is None:
+            # So its children find them too, even if a library has kept the server's executable.
+            path = {"PYTHONPATH": os.pathsep.join([env["PYTHONPATH"], *job.overlays])}
             with suppress(ChildProcessError):
-                worker = Worker(self.fork_server.forks(home, env), folder / "log")
+                spawn = self.fork_server.forks(side.python.path, home, env | path)
+                worker = Worker(spawn, folder / "log")
         worker = worker or Worker(afresh(side.python.path, home, env), folder / "log")
         worker.allow(max(self.timeout, _LEAST_START_TIMEOUT))
         worker.ask(job)

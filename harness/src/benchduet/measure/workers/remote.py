@@ -15,7 +15,7 @@ from typing import Any, Protocol, TypeVar, get_args
 
 import msgspec
 
-from benchduet.sides.budget import Budget, OutOfBudget
+from benchduet.sides.budget import Budget
 from benchduet.sides.processes import descendants_of, signal_group, tail
 from benchduet.worker.messages import Done, Importing, Ready, Reply, Request, encode
 
@@ -217,8 +217,7 @@ def suspended(workers: Collection[Worker]) -> Iterator[None]:
 
 def await_replies(workers: Collection[Worker], budget: Budget) -> None:
     while waiting := [worker for worker in workers if worker.busy]:
-        if budget.left() <= 0:
-            raise OutOfBudget
+        budget.check()
         readable, _, _ = select.select(waiting, [], [], _LOOK_EVERY)
         for worker in waiting:
             worker.listen(worker in readable)

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.markers import Marker
@@ -70,6 +70,11 @@ class Interpreter:
     sites: tuple[str, ...]
     distributions: dict[str, Distribution]
     """By canonical name."""
+    parent: "Interpreter | None" = field(default=None, compare=False, repr=False)
+    """For an overlay that does no more than put `own_site` before that one's packages."""
+
+    def lineage(self) -> "list[Interpreter]":
+        return [self, *(self.parent.lineage() if self.parent else ())]
 
     def identity(self) -> str:
         """Changes when Python or any dependency does, and not with the project's own version."""

@@ -4,6 +4,7 @@ import os
 import re
 import secrets
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from benchduet.sides.budget import Budget
@@ -73,4 +74,6 @@ def cached_overlay(
 
     once = None if reusable else secrets.token_hex()
     name = "env-" + digest(key, once, parent.identity(), str(parent.path), str(cache.root))
-    return inspect_python(str(cache.use(name, make) / "bin/python"))
+    overlay = inspect_python(str(cache.use(name, make) / "bin/python"))
+    has_start_up_code = any(it.name != _PARENT for it in overlay.own_site.glob("*.pth"))
+    return overlay if has_start_up_code else replace(overlay, parent=parent)
