@@ -67,10 +67,10 @@ for name in dir(functional):
 """
 
 
-def copy_torchrl(folder):
-    """Commits the installed TorchRL, with an empty module for what is planted."""
-    installed = Path(importlib.util.find_spec("torchrl").origin).parent
-    shutil.copytree(installed, folder / "torchrl", ignore=shutil.ignore_patterns("__pycache__"))
+def copy_torchrl(folder, package=None):
+    """Commits the installed TorchRL or that one, with an empty module for what is planted."""
+    package = package or Path(importlib.util.find_spec("torchrl").origin).parent
+    shutil.copytree(package, folder / "torchrl", ignore=shutil.ignore_patterns("__pycache__"))
     with (folder / "torchrl/__init__.py").open("a") as file:
         file.write("\nimport torchrl._planted\n")
     (folder / "torchrl/_planted.py").touch()

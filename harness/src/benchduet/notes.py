@@ -76,6 +76,10 @@ class NoteCode(Enum):
         "It keeps working between calls, so it was measured in long blocks, one side at a time, "
         "with the other suspended."
     )
+    BUSY_CORES = (
+        "One side has work for more cores than the other, and other programs held them. "
+        "Run it on an idle machine."
+    )
     RESTORED = "Its call changes its arguments, so they were put back, untimed, before each call."
     NO_NUMBER = "Its `{name}` was not judged: the {side} {gives}."
     UNSURE_METRIC = (

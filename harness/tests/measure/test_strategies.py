@@ -227,6 +227,40 @@ def test_native_threads_get_all_cores_with_the_other_side_suspended(threaded_fro
     assert WORLD.excluded == 1 and traits.alone and not traits.background
 
 
+@pytest.mark.parametrize(
+    ("threads", "queued", "starved"),
+    [
+        ((1.1, 1), (0.8, 0), True),
+        ((1, 1.1), (0, 0.8), True),
+        ((1.1, 1.1), (0.8, 0.7), False),
+        ((1.9, 1), (0.05, 0), False),
+        ((2, 2), (2, 0), False),
+    ],
+    ids=["the base", "the head", "both alike", "an idle machine", "more threads than cores"],
+)
+def test_a_side_that_waits_for_cores_which_the_other_has_no_use_for_is_starved(
+    monkeypatch, threads, queued, starved
+):
+    workers = [FakeWorker(0.002, threads=it) for it in threads]
+    for pid, worker in enumerate(workers):
+        worker.pid = pid
+    monkeypatch.setattr(
+        turns, "queued_seconds", lambda pids: queued[pids[0]] * workers[pids[0]].calls * 0.002
+    )
+    _, traits = measure(*workers, Traits(enough_calls=True))
+    assert (traits.calls.starved, traits.ran_as_plain) == (starved, not starved)
+    assert ("idle machine" in "".join(map(str, traits.notes))) is starved
+
+
+@pytest.mark.parametrize(("threads", "searches"), [(1, True), (2, False)])
+def test_a_check_of_the_threads_leaves_the_search_to_a_pair_that_runs_beside_others(
+    threads, searches
+):
+    workers = (FakeWorker(0.002, threads=threads, reply=Ready(plain_seconds=5)) for _ in range(2))
+    sampling = Sampling(0.25, 5, search_seconds=math.inf, checks_threads=True)
+    assert measure(*workers, sampling=sampling)[1].enough_calls is searches
+
+
 def test_a_worker_whose_torch_has_one_thread_is_pinned_and_says_so():
     _, traits = measure(*(FakeWorker(1e-4, reply=Ready(one_thread=True)) for _ in range(2)), core=1)
     assert (traits.conditions.threads, traits.conditions.pinned, WORLD.excluded) == (1, True, 0)
@@ -336,7 +370,7 @@ def test_work_between_calls_is_found_and_timed_in_blocks_with_the_other_side_sus
 
 
 def test_a_benchmark_with_children_is_watched_for_half_a_second_however_steady(monkeypatch):
-    monkeypatch.setattr(turns, "children_of", lambda pid: {"child"})
+    monkeypatch.setattr(turns, "children_of", lambda pid: [SimpleNamespace(pid=0)])
     monkeypatch.setattr(turns, "cpu_seconds", lambda children: 0)
     _, traits = measure(FakeWorker(1e-4), FakeWorker(1e-4))
     assert 0.5 < WORLD.now < 0.6 and traits.alone and not traits.background

@@ -18,9 +18,9 @@ from benchduet.worker.messages import Item
 from workloads import benchmarks, timed, work
 
 
-def case(id, *, seconds, **judged):
-    judgement = Judgement(verdict=None, **judged)
-    return SimpleNamespace(id=id, last_seconds=seconds, judgement=judgement, wants_timing=True)
+def case(id, *, seconds, untouched=False, **judged):
+    judgement, prior = Judgement(verdict=None, **judged), Prior(untouched=untouched)
+    return SimpleNamespace(id=id, last_seconds=seconds, judgement=judgement, prior=prior)
 
 
 def chosen(cases, seconds):
@@ -39,6 +39,11 @@ def test_a_likely_finding_goes_first_and_then_the_row_that_is_nearest_its_verdic
     cases = [case("far", seconds=5, pairs_wanted=9), case("close", seconds=5)]
     assert chosen(cases, 10) == ["close"]
     assert chosen([*cases, case("likely", seconds=6, likely=True)], 10) == ["likely"]
+
+
+def test_a_row_that_runs_edited_code_goes_before_a_cheaper_one_that_does_not():
+    cases = [case("untouched", seconds=4, untouched=True), case("edited", seconds=5)]
+    assert chosen(cases, 10) == ["edited"]
 
 
 def test_two_cheap_rows_go_before_one_dear_row():
@@ -92,13 +97,18 @@ NOISY = (0.93, 1.08, 1.01)
     [
         (65, NOISY, False),
         (65, (0.96, 1.17, 1.06), False),
-        (65, NOISY[:2], True),
+        (65, NOISY[:2], False),
+        (65, NOISY[:1], True),
+        (65, (0.99, 1.02), True),
         (5, NOISY, True),
         (65, (0.98, 1.02, 1.0), True),
         (65, (1.04, 1.14, 1.1), True),
         (65, (1.1, 3, 1.5), True),
     ],
-    ids=["noisy", "noisy and beyond", "two pairs", "quick", "nearly clear", "slower", "far slower"],
+    ids=[
+        *("noisy", "noisy and beyond", "two noisy pairs", "one pair", "two close pairs"),
+        *("quick", "nearly clear", "slower", "far slower"),
+    ],
 )
 def test_without_a_budget_a_dear_row_stops_if_its_verdict_is_far_off(seconds, ratios, goes_on):
     assert gets_a_pair(measured("dear", seconds, ratios), measured("cheap", 1, NOISY)) is goes_on
@@ -124,3 +134,19 @@ def test_a_large_slowdown_is_confirmed_before_slow_fixtures_use_the_budget_up(pr
     done = project.benchduet("run", "--budget", "15s", "--fail-on-regression", "--format", "csv")
     (row,) = (line for line in done.stdout.splitlines() if "test_a" in line)
     assert (done.returncode, "worsened" in row) == (1, True)
+
+
+def test_under_a_budget_a_stored_trace_puts_the_rows_that_run_edited_code_first(project, tmp_path):
+    logged = """
+        @pytest.fixture(autouse=True)
+        def logged(request):
+            with open(__import__("os").environ["LOG"], "a") as log:
+                print(request.node.name, file=log)
+    """
+    suite = {"benchmarks/test_work.py": benchmarks("a", "b", extra=logged)}
+    project.commit(timed({"work.py": work(a=1, b=1), **suite}))
+    project.run(env={"LOG": str(tmp_path / "earlier")})
+    project.write({"work.py": work(a=1, b=1.001)})
+    report = project.run("--budget", "10m", env={"LOG": str(tmp_path / "log")})
+    assert (tmp_path / "log").read_text().split()[:4] == ["test_b", "test_b", "test_a", "test_a"]
+    assert list(report["rows"]) == ["test_a", "test_b"]

@@ -71,9 +71,8 @@ class ImpactAnalysis:
         """
         if not self._is_first_visit("name", path, name, rebound, new_import):
             return
-        for place, piece in self._users(path, name, checks=rebound):
-            if new_import and place not in (path, *self._sources.containing(module_name(path))):
-                continue
+        among = [path, *self._sources.containing(module_name(path))] if new_import else None
+        for place, piece in self._users(path, name, checks=rebound, among=among):
             if piece.kind is Form.IMPORT and not piece.scope:
                 self.name_changed(place, name if piece.name == "*" else piece.name, rebound=rebound)
             else:
@@ -147,10 +146,13 @@ class ImpactAnalysis:
             if (piece.qualified, "__init_subclass__") in self._sources.outline(place).bindings:
                 self.file_changed(place)
 
-    def _users(self, path: str, name: str, *, checks: bool) -> Iterator[Located]:
+    def _users(
+        self, path: str, name: str, *, checks: bool, among: list[str] | None = None
+    ) -> Iterator[Located]:
         """The pieces that may mean a module's name, and the imports that pass it on."""
         module = module_name(path)
-        for place, piece in (*self._sources.pieces(name), *self._sources.pieces("import *")):
+        pieces = self._sources.pieces
+        for place, piece in (*pieces(name, among), *pieces("import *", among)):
             if piece.kind is Form.IMPORT:
                 source = getattr(piece.node, "module", "") or ""
                 passes = isinstance(piece.node, ast.ImportFrom) and (
@@ -240,8 +242,8 @@ class ImpactAnalysis:
         """What is given to a compiler that the recorder cannot see into, and what that calls."""
         sources = self._sources
         waiting: list[Located] = []
-        for path in sources.python:
-            if effects.may_call_a_compiler(sources.text(path) or b""):
+        for path, text in sources.python_texts.items():
+            if effects.may_call_a_compiler(text):
                 for piece in sources.outline(path).pieces:
                     if effects.is_compiled(piece):
                         waiting.append((path, piece))

@@ -9,7 +9,6 @@ from pathlib import PurePosixPath
 from benchduet.affected.sources import AffectsAll, Sources, module_name
 from benchduet.config import Settings
 from benchduet.diff.native import is_native
-from benchduet.git import GitError
 
 # Files of these kinds reach no benchmark, unless the suite reads or names them.
 _PROSE = {".md", ".rst", ".adoc", ".pyi"}
@@ -22,6 +21,7 @@ _HOUSEKEEPING = re.compile(
     r"|\.(gitignore|mailmap|editorconfig|flake8|pylintrc|coveragerc|git-blame-ignore-revs)"
     r"|\.(pre-commit-config|readthedocs|gitlab-ci|codecov)\.ya?ml"
 )
+_IMPORT = re.compile(rb"\n[ \t]*(?:import|from)[ \t]+([\w\x80-\xff]+)")
 _NATIVE_BUILDS = {"CMakeLists.txt", "meson.build", "Cargo.toml", "Cargo.lock", "go.mod"}
 _BUILD_SCRIPTS = {"setup.py", "hatch_build.py", "pdm_build.py", "build.py", "sitecustomize.py"}
 
@@ -183,20 +183,22 @@ class PathRules:
         """Whether code beside the loaded files imports the package that this path lies in."""
         parts = PurePosixPath(path).parts
         names = [part for part in parts[:-1][:2] or [module_name(path)] if part.isidentifier()]
-        folders = [f":(literal){top}" for top in sorted(self._tops)]
         if len(names) == 2 and parts[0] not in ("src", "lib", "python"):
             names = names[:1]
-        if not names or not folders:
-            return False
-        pattern = f"^[[:space:]]*(import|from)[[:space:]]+({'|'.join(names)})([^[:alnum:]_]|$)"
-        commit = self._sources.commit or "HEAD"
-        try:
-            found = self._sources.repository.text("grep", "-lIzE", pattern, commit, "--", *folders)
-        except GitError:
-            return False  # git grep fails when nothing matches.
-        users = [name.partition(":")[2] for name in found.split("\0") if name.endswith(".py")]
-        suite = [user for user in users if self.in_suite(user) or is_test_module(user)]
-        return any(user in self._sources.loaded or user not in suite for user in users)
+        return not self._imported_names.isdisjoint(map(str.encode, names))
+
+    @cached_property
+    def _imported_names(self) -> set[bytes]:
+        """The top-level ones. A file of the suite counts only if it was loaded."""
+        sources = self._sources
+        files = [
+            path
+            for path in sources.tree
+            if path.endswith(".py") and _top(path) in self._tops
+            if path in sources.loaded or not (self.in_suite(path) or is_test_module(path))
+        ]
+        texts = sources.repository.read_all(sources.commit, files).values()
+        return {name for text in texts for name in _IMPORT.findall(b"\n" + text)}
 
     def _is_other_program(self, path: str) -> bool:
         """Whether its top folder holds Python that the suite has no use for, such as examples."""

@@ -1,7 +1,9 @@
 """Chooses the benchmarks that a change can reach, from stored records. In doubt, it measures."""
 
+import gc
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import PurePosixPath
@@ -129,6 +131,17 @@ def untouched(
     return frozenset(id for id in sure if not _is_command(id))
 
 
+@contextmanager
+def _without_collector() -> Iterator[None]:
+    """Syntax trees are millions of objects that stay, and looking through them is slow."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_without_collector()
 def _assess(
     repository: Repository,
     old: str,
@@ -165,14 +178,25 @@ def _follow(
     data = [it for it in changed if not it.endswith(".py") or f"{it}::<data>" in reach.functions]
     for path in data:
         rules.check_data(path)
-    python = [path for path in changed if path.endswith(".py")]
-    python = [path for path in python if code_differs(before.text(path), after.text(path))]
-    for path in python:
-        rules.check_python(path)
+
+    def differs(path: str) -> bool:
+        return code_differs(before.text(path), after.text(path))
+
+    edited = [path for path in changed if path.endswith(".py")]
+    before.read_at_once(edited)
+    after.read_at_once(edited)
+    python = []
+    for path in edited:
+        try:  # Parsing comes last, since it takes longest.
+            rules.check_python(path)
+            python += [path] if rules.may_be_loaded(path) else []
+        except AffectsAll:
+            if differs(path):
+                raise
 
     impact = ImpactAnalysis(reach, before)
     differences = Differences(before, after, impact)
-    code = [path for path in python if rules.may_be_loaded(path)]
+    code = [*filter(differs, python)]
     for path in code:
         holds_benchmarks = rules.in_suite(path) and (
             is_test_module(path) or b"benchmark" in (after.text(path) or b"")

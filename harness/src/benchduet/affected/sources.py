@@ -17,7 +17,6 @@ _DEFINITIONS = (
     re.compile(rb"def +([^\s(\[]+)(?:\[|\((?!\s*(?:self|cls)\b)| )"),
     re.compile(rb"\ndef +([^\s(\[]+)"),
 )
-_FEW = 8  # Files that are read one by one. A change that needs more needs most.
 
 
 class AffectsAll(Exception):  # noqa: N818
@@ -38,16 +37,22 @@ class Sources:
         self.python = sorted(path for path in self.loaded if path.endswith(".py"))
         self._texts: dict[str, bytes | None] = {}
         self._containing: dict[str, list[str]] = {}
-        self._has_read_all = False
 
     @cached_property
     def tree(self) -> frozenset[str]:
         return frozenset(self.repository.files(self.commit))
 
+    @cached_property
+    def python_texts(self) -> dict[str, bytes]:
+        self.read_at_once(self.python)
+        return {path: self._texts.get(path) or b"" for path in self.python}
+
+    def read_at_once(self, paths: Iterable[str]) -> None:
+        """One git process is far quicker than one for each."""
+        if unread := [path for path in paths if path not in self._texts]:
+            self._texts |= self.repository.read_all(self.commit, unread)
+
     def text(self, path: str) -> bytes | None:
-        if len(self._texts) > _FEW and not self._has_read_all:
-            self._has_read_all = True
-            self._texts |= self.repository.read_all(self.commit, self.python)
         if path not in self._texts:
             self._texts[path] = self.repository.read(self.commit, path)
         return self._texts[path]
@@ -60,13 +65,18 @@ class Sources:
 
     def containing(self, word: str, among: Iterable[str] | None = None) -> list[str]:
         """Loaded files with that word anywhere: a quick filter, to spare parsing the rest."""
+        if word not in self._containing:
+            # Python normalises names, so one beyond ASCII may be spelt in several ways.
+            spelt = word.encode() if word.isascii() else b""
+            whole = re.compile(re.escape(spelt) + rb"(?!\w)")
+            self._containing[word] = [
+                path
+                for path, text in self.python_texts.items()
+                if (place := text.find(spelt)) >= 0 and whole.search(text, place)
+            ]
         if among is None:
-            if word not in self._containing:
-                self._containing[word] = self.containing(word, self.python)
             return self._containing[word]
-        # Python normalises names, so one beyond ASCII may be spelt in several ways.
-        pattern = re.compile(re.escape(word.encode()) + rb"(?!\w)" if word.isascii() else b"")
-        return [path for path in among if pattern.search(self.text(path) or b"")]
+        return sorted(set(among).intersection(self._containing[word]))
 
     def pieces(self, word: str, among: Iterable[str] | None = None) -> Iterator[Located]:
         for path in self.containing(word, among):
@@ -115,8 +125,7 @@ class Sources:
     def _defining(self) -> dict[str, list[str]]:
         """For each name, the loaded files that seem to define a function or class of that name."""
         found: dict[str, list[str]] = {}
-        for path in self.python:
-            text = self.text(path) or b""
+        for path, text in self.python_texts.items():
             for name in {name for pattern in _DEFINITIONS for name in pattern.findall(text)}:
                 normal = unicodedata.normalize("NFKC", name.decode(errors="replace"))
                 found.setdefault(normal, []).append(path)

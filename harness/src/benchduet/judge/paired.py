@@ -52,7 +52,7 @@ def judge_pairs(
     ran_as_plain: bool = True,
     final: bool = False,
 ) -> Judgement:
-    """`ran_as_plain` says that it has had as many threads and calls as a plain run gives it.
+    """`ran_as_plain` says that it has had as many cores and calls as a plain run gives it.
 
     `final` says that no further pair will come, so there is always a verdict.
     """
@@ -69,8 +69,10 @@ def judge_pairs(
         doubt = "tell whether one slow slice was a stall or a cost that comes back"
         notes += [_cut_short(found, doubt)] if last else []
     elif verdict is Verdict.UNCHANGED and not (ran_as_plain or prior.untouched):
-        verdict = Verdict.INCONCLUSIVE if last else None
-        notes += [_cut_short(found, "give it a plain run's threads and calls")] if last else []
+        given_up = last or len(pairs) >= rule.FIRST_FUTILITY_LOOK
+        verdict = Verdict.INCONCLUSIVE if given_up else None
+        doubt = "give it a plain run's cores and calls"
+        notes += [_cut_short(found, doubt)] if given_up else []
     elif verdict is Verdict.UNCHANGED and _may_drift(sample) and not last:
         verdict = None
     elif verdict in FINDINGS:

@@ -43,8 +43,8 @@ _INTERVAL_TAIL = 0.015
 LARGE = math.log(1.5)
 """A log ratio that ordinary noise does not reach, even in one pair."""
 
-# Before this look, too little is known of a row's variance to give the row up.
-_FIRST_FUTILITY_LOOK = 8
+FIRST_FUTILITY_LOOK = 8
+"""Before this look, too little is known of a row to give it up."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -191,7 +191,7 @@ def _outlasts_streaks(found: Estimate, criteria: Criteria) -> bool:
 
 def is_futile(found: Estimate, criteria: Criteria) -> bool:
     """Not even the last look would decide it, were the estimate off by a standard error."""
-    if found.pairs < _FIRST_FUTILITY_LOOK:
+    if found.pairs < FIRST_FUTILITY_LOOK:
         return False
     last, size = found.after(max(LOOKS[-1], found.pairs)), abs(found.change)
     ends = max(size - found.error, 0), size + found.error

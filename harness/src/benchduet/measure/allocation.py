@@ -23,9 +23,9 @@ _PROFILE = 0.3
 
 DEAR = 4
 """A trial is dear if it takes so many times a usual one, or so many fair shares of the budget."""
-# A row is never capped before it has had so many seconds, and enough pairs to show its noise.
+# A row is never capped before it has had so many seconds, and two pairs to show its noise.
 _SECONDS_BEFORE_CAP = 60
-_PAIRS_BEFORE_CAP = 3
+_PAIRS_BEFORE_CAP = 2
 # The most pairs that a dear row's verdict may take. A finding is worth more than `unchanged`.
 _CAP_TO_CLEAR = 6
 _CAP_TO_FIND = 24
@@ -104,11 +104,13 @@ def worth_a_pair(
 ) -> list[Case]:
     """Those of `cases` that the time left can decide, in their order.
 
-    Likely findings have the first claim on it, and then the verdicts that cost least.
+    Likely findings have the first claim on it, and then the rows that may run edited code. Among
+    equals, the verdicts that cost least go first.
     """
 
-    def rank(case: Case) -> tuple[bool, float]:
-        return not case.judgement.likely, cost_of(case) * case.judgement.pairs_wanted
+    def rank(case: Case) -> tuple[bool, bool, float]:
+        found = case.judgement
+        return not found.likely, case.prior.untouched, cost_of(case) * found.pairs_wanted
 
     chosen: set[str] = set()
     cost, rounds = 0.0, 1

@@ -52,6 +52,8 @@ class Case:
     criteria: Criteria
     settings: Settings = field(default_factory=Settings)
     min_pairs: int = 1
+    was_unaffected: bool = False
+    """An earlier run's trace shows nothing that the diff touches, so the others go first."""
     prior: Prior = Prior()
     """For its time."""
     metric_priors: Mapping[str, Variance] = field(default_factory=dict)

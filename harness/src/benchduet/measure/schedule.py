@@ -87,7 +87,8 @@ class Schedule:
     def measure(self, ids: Collection[str], roles: Sequence[str] = ROLES) -> None:
         self._unseen = {case.id for case in self.cases(ids)}
         while self._unseen:
-            self._run(self.cases(self._unseen), roles, interrupt=self._must_confirm)
+            cases = sorted(self.cases(self._unseen), key=lambda case: case.was_unaffected)
+            self._run(cases, roles, interrupt=self._must_confirm)
             if self._unseen:
                 self._confirm_large(roles)
         while chosen := self._choose(ids):
@@ -231,6 +232,7 @@ class Schedule:
             calls=1 if even else PERIOD,
             whole=case.traits.rare_cost and not even,
             search_seconds=self._search_seconds(case, hurried=affordable < _SAMPLING),
+            checks_threads=case.traits.limited and not case.may_use_one_thread,
         )
 
     def _search_seconds(self, case: Case, *, hurried: bool) -> float | None:

@@ -45,7 +45,8 @@ def with_thread_gain(before: Case, after: Case) -> Case:
 def _gain_alike(case: Case) -> bool:
     """They keep as many cores busy, and their ratio is about what it was on one thread."""
     readings, conditions = case.readings, case.traits.conditions
-    if not (case.traits.calls.native_threads and conditions and conditions.cores):
+    calls = case.traits.calls
+    if calls.starved or not (calls.native_threads and conditions and conditions.cores):
         return False
     apart = abs(_change(readings.timings) - _change(readings.on_one_thread))
     if len(changes := read_sample(readings.timings).changes) > _PAIRS_WITHOUT_BOUND:

@@ -24,6 +24,8 @@ class Calls:
     """Those are not Python's and not live children, but such as OpenMP's, which spin when idle."""
     waits: bool = False
     """They sleep or block, perhaps on a pool that would be smaller on one core."""
+    starved: bool = False
+    """One side has work for more cores than the other, and other programs kept those from it."""
     seconds: float = 0
     """Of one round on the quicker side. It is 0 where a slice holds several."""
     loads: tuple[float, ...] = ()
@@ -74,8 +76,9 @@ class Traits:
 
     @property
     def ran_as_plain(self) -> bool:
-        """Its ratio holds for as many threads and calls as a plain run has."""
-        return self.enough_calls and (self.gains_alike or not self.limited)
+        """Its ratio holds for as many cores, threads and calls as a plain run has."""
+        has_threads = self.gains_alike or not self.limited
+        return self.enough_calls and has_threads and not self.calls.starved
 
     @property
     def parallel(self) -> bool:
@@ -90,6 +93,7 @@ class Traits:
             NoteCode.STATED_ROUNDS: self.exact,
             NoteCode.APART: self.clashes,
             NoteCode.BACKGROUND: self.background,
+            NoteCode.BUSY_CORES: self.calls.starved,
             NoteCode.THAWED: self.collects_differently,
         }
         raises = [NoteCode.RAISES(error=self.raises)] if self.raises else []

@@ -179,6 +179,9 @@ def _measure_benchmarks(
         own, results.shard = split(ids, *plan.shard, earlier.durations())
     past = earlier.past(describe_machine("", Gpu()), run.settings)
     cases = {id: _new_case(id, run, launcher, collected, past, len(ids)) for id in own}
+    if plan.budget and not plan.affected:  # The order matters only if the time may run out.
+        unaffected = Coverage(run).select(earlier.records(sharded=False)).skipped
+        cases = {id: replace(it, was_unaffected=id in unaffected) for id, it in cases.items()}
     results.schedule = Schedule(
         cases.values(),
         Slots(pair),

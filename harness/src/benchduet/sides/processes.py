@@ -5,7 +5,7 @@ import re
 import signal
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -111,6 +111,15 @@ def cpu_seconds(processes: set[psutil.Process]) -> float:
         with suppress(psutil.Error):
             total += sum(process.cpu_times()[:2])
     return total
+
+
+def queued_seconds(pids: Iterable[int]) -> float:
+    """How long their live threads have been ready to run, with no core free. 0 off Linux."""
+    nanoseconds = 0
+    for file in (it for pid in pids for it in Path(f"/proc/{pid}/task").glob("*/schedstat")):
+        with suppress(OSError):
+            nanoseconds += int(file.read_bytes().split()[1])
+    return nanoseconds / 1e9
 
 
 def kill_marked(marker: str, spare: int | None = None) -> None:

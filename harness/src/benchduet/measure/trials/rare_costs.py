@@ -24,6 +24,8 @@ def search_for_rare_costs(turns: Turns, paired: Slices, sampling: Sampling) -> N
     is_compared = turns.conditions.both_sides or turns.traits.clashes
     if sampling.search_seconds is None or not (is_compared and paired):
         return
+    if sampling.checks_threads and turns.traits.calls.native_threads:
+        return
     wanted = turns.plain_rounds()
     most = sampling.search_seconds / turns.round_seconds()
     rounds = turns.calibration.rounds

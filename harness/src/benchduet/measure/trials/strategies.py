@@ -184,7 +184,7 @@ def take_slices(turns: Turns, sampling: Sampling) -> Slices:
         elif slices is None:
             failed.append(strategy)
         else:
-            turns.observe(conditions=turns.describe(strategy.NAME))
+            turns.observe_conditions(strategy.NAME)
             search_for_rare_costs(turns, slices, sampling)
             return slices
 

@@ -11,12 +11,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from benchduet.judge.paired import PERIOD, slices_suffice
-from benchduet.measure.traits import Calls, Traits
+from benchduet.measure.traits import PARALLEL, Calls, Traits
 from benchduet.measure.trials.conditions import Conditions, counts_cpu_time, is_pinned
 from benchduet.measure.workers.remote import Worker, await_replies, suspended
 from benchduet.model import PairTiming, RunConditions
 from benchduet.sides.budget import Budget
-from benchduet.sides.processes import children_of, cpu_seconds
+from benchduet.sides.processes import children_of, cpu_seconds, queued_seconds
 from benchduet.worker.messages import Ready, Slice, TimeRounds
 
 # The seconds of a slice. The machine's speed drifts over seconds, and turns this short cancel that.
@@ -61,6 +61,8 @@ class Sampling:
     """Both sides make as many calls as a plain run would, however long that takes."""
     search_seconds: float | None = None
     """About how long it may go on looking for a rare cost afterwards, if at all."""
+    checks_threads: bool = False
+    """Later pairs may have one thread again, and can then search beside other slots."""
 
 
 @dataclass
@@ -181,14 +183,30 @@ class Turns:
         fitting = max(_LEAST_PLAIN_ROUNDS, math.ceil(seconds / self.round_seconds()))
         return self.traits.calls.stated_rounds or fitting
 
-    def describe(self, strategy: str) -> RunConditions:
+    def observe_conditions(self, strategy: str) -> None:
         """Of the turns since the last calibration."""
         cores = None
         if self.traits.calls.threaded and self.conditions.both_sides:
             cores = self._usage["base"].cores, self._usage["head"].cores
+            self._observe_calls(starved=self._is_starved())
         pinned = self.pinned and not self.traits.exact
         threads = 1 if self.traits.limited else self.conditions.threads
-        return RunConditions(strategy=strategy, threads=threads, pinned=pinned, cores=cores)
+        found = RunConditions(strategy=strategy, threads=threads, pinned=pinned, cores=cores)
+        self.observe(conditions=found)
+
+    def _queued(self, role: str) -> float:
+        return queued_seconds([self.workers[role].pid, *(it.pid for it in self._children[role])])
+
+    def _is_starved(self) -> bool:
+        """Whether the side that could keep far more cores busy waited for them."""
+        if not (self.conditions.on_linux and all(it.wall for it in self._usage.values())):
+            return False
+        wanted = {}
+        for role, usage in self._usage.items():
+            ready = usage.cpu + self._queued(role) - self._queued_before[role]
+            wanted[role] = min(ready / usage.wall, len(os.sched_getaffinity(0)))
+        fewer, more = sorted(wanted, key=wanted.__getitem__)
+        return wanted[more] > PARALLEL * max(wanted[fewer], self._usage[more].cores, 1)
 
     def observe(self, **traits: Any) -> None:
         self.traits = replace(self.traits, **traits)
@@ -350,6 +368,7 @@ class Turns:
 
     def _restart_clock(self) -> None:
         self._began = time.monotonic()
+        self._queued_before = {role: self._queued(role) for role in self.workers}
         # Children's time so far is taken off, and so will be what they use in their side's turns.
         self._out_of_turn = {role: -cpu_seconds(it) for role, it in self._children.items()}
 
