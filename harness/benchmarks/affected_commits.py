@@ -2,7 +2,7 @@
 
     python harness/benchmarks/affected_commits.py CLONE REPORT --plain-seconds S
 
-REPORT is a whole run whose head is a commit of CLONE. The commits that end there are each taken
+REPORT is a whole run of the code at CLONE's HEAD. The commits that end there are each taken
 as a pull request against their parent. A project that stores every push has a record of each
 parent; here one record stands in for them all. So that this cannot flatter the result, a commit
 counts as a whole run if it changes a module that is gone by the record's commit.
@@ -17,6 +17,7 @@ from pathlib import Path
 
 from benchduet.affected.selection import Selection, find_affected
 from benchduet.config import Settings
+from benchduet.diff.outline import outline
 from benchduet.formats.report import read_report
 from benchduet.git import Repository
 from benchduet.model import RecordedRun
@@ -55,17 +56,18 @@ def main():
     # Rows that ran beside each other add up to more than the run took.
     scale = (report.seconds - fixed) / sum(row.seconds or 0.0 for row in report.benchmarks)
     durations = {row.id: scale * (row.seconds or 0.0) for row in report.benchmarks}
-    recorded = set(repository.files(report.head.commit))
+    recorded = set(repository.files("HEAD"))
     packages = {path.partition("/")[0] for path in report.reach.files if path.endswith(".py")}
-    history = repository.text("rev-list", "--first-parent", f"-{args.commits}", report.head.commit)
+    history = repository.text("rev-list", "--first-parent", f"-{args.commits}", "HEAD")
 
-    shares = []
+    shares, choices = [], []
     print("commit      rows  choosing  seconds  share  subject")
     for commit in reversed(history.split()):
         parent = repository.resolve(f"{commit}^")
+        outline.cache_clear()  # A real run has parsed nothing yet.
         start = time.perf_counter()
         selection = select(repository, report.reach, parent, commit, args.suite)
-        choosing = time.perf_counter() - start
+        choices.append(choosing := time.perf_counter() - start)
         for path in repository.changed_files(parent, commit):
             if path.endswith(".py") and path.partition("/")[0] in packages and path not in recorded:
                 selection = Selection(notices=(f"The record cannot speak for `{path}`.",))
@@ -81,6 +83,7 @@ def main():
         if len(chosen) == len(durations):
             print(" " * 12 + " ".join(selection.notices))
 
+    print(f"Choosing: median {statistics.median(choices):.1f} s, longest {max(choices):.1f} s")
     print("sorted:", " ".join(f"{share:.3f}" for share in sorted(shares)))
     print(
         f"{len(shares)} commits: median {statistics.median(shares):.3f}, mean "

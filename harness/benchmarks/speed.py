@@ -3,10 +3,10 @@
     python harness/benchmarks/speed.py SCENARIO... [--runs N]
 
 same      the 95 eager benchmarks across a harmless edit, another one in each run
-executed  the same, across a harmless edit of functions that most of them run
+executed  the same, across a harmless edit of functions that most of them run, and then another
 slowed    the same, with 32 of them 20% slower and 3 by 12%
-again     12 of them, one 20% slower, run for the second time
-all       all 149 across a harmless edit, from an empty compile cache
+again     12 of them, one 20% slower, run twice
+all       all 149 across a harmless edit that a few of them run, from an empty compile cache
 releases  the 32 step_mdp rows, torchrl 0.14.1 against 0.15.0, with --budget 45s
 small     20 pure-Python rows 2% slower beside 20 unchanged, with --threshold 1
 files     one row in a working tree, without and with 20,000 unrelated files that git tracks
@@ -34,6 +34,9 @@ EXECUTED = {
     "objectives/utils.py": ["distance_loss"],
     "objectives/value/functional.py": ["td0_return_estimate", "vec_generalized_advantage_estimate"],
     "data/replay_buffers/storages/tensor.py": ["TensorStorage.get"],
+}
+RUN_BY_FEW = {
+    "objectives/value/functional.py": ["td1_return_estimate", "td_lambda_return_estimate"]
 }
 WORK = """
 def work(steps):
@@ -78,28 +81,40 @@ def harmless(folder, number):
     return base, commit(folder)
 
 
-def executed(folder, number):
+def executed(folder, number, functions=EXECUTED):
     """Gives functions that the benchmarks run a local that nothing reads."""
     base = git(folder, "rev-parse", "HEAD")
-    for file, functions in EXECUTED.items():
-        for function in functions:
-            insert(folder / "torchrl" / file, function, f"_unused_{number} = {number}")
+    for file, names in functions.items():
+        for name in names:
+            insert(folder / "torchrl" / file, name, f"_unused_{number} = {number}")
     return base, commit(folder)
 
 
-def measure(folder, revisions, keyword, output, *, twice=False, reference=True):
+def measure(folder, changes, keyword, output, *, reference):
+    """Each change is two revisions. A later one finds what the earlier runs left in the cache."""
     selection = ["-k", keyword] if keyword else []
-    arguments = ["torchrl", "--base", revisions[0], "--head", revisions[1], *selection]
+    figures = {}
     with tempfile.TemporaryDirectory() as cache:
-        for _ in range(1 + twice):
-            ours = run_benchduet(folder, arguments, save=output, cache=cache)
-    figures = {"seconds": round(ours.seconds, 1), **summary(output)}
+        for name, (base, head) in zip(("first", "second"), changes, strict=False):
+            report = output.with_stem(f"{output.stem}-{name}")
+            arguments = ["torchrl", "--base", base, "--head", head, *selection]
+            ours = run_benchduet(folder, arguments, save=report, cache=cache)
+            figures[name] = {"seconds": round(ours.seconds, 1), **summary(report)}
     if reference:
-        theirs = run_reference(folder, [suites_folder(), *selection], revisions=revisions)
+        theirs = run_reference(folder, [suites_folder(), *selection], revisions=changes[0])
         flagged = sum(call.verdict != "unchanged" for call in theirs.calls.values())
         figures["reference"] = {"seconds": round(theirs.seconds, 1), "flagged": flagged}
-        figures["ratio"] = round(ours.seconds / theirs.seconds, 2)
     return figures
+
+
+def ratios(runs):
+    """The median time over the reference's, which only the first run has."""
+    reference = runs[0]["reference"]["seconds"]
+    return {
+        name: round(statistics.median(run[name]["seconds"] for run in runs) / reference, 2)
+        for name in ("first", "second")
+        if name in runs[0]
+    }
 
 
 def summary(output):
@@ -191,17 +206,20 @@ def scenario(name, folder, number, output, args):
         return noisy(folder, output, args.noise)
     if own := {"small": small, "files": files, "releases": releases}.get(name):
         return own(folder, output)
-    copy_torchrl(folder)
+    copy_torchrl(folder, args.package)
     run = partial(measure, folder, output=output, reference=args.reference and number == 1)
-    if name in ("same", "executed", "all"):
-        edit = executed if name == "executed" else harmless
-        return run(edit(folder, number), None if name == "all" else EAGER)
+    if name == "same":
+        return run([harmless(folder, number)], EAGER)
+    if name == "executed":
+        return run([executed(folder, 2 * number + it) for it in (0, 1)], EAGER)
+    if name == "all":
+        return run([executed(folder, number, RUN_BY_FEW)], None)
     if name == "again":
         revisions = planted(folder, {"functional, 'generalized_advantage_estimate'": 20})
-        return run(revisions, TWELVE, twice=True)
+        return run([revisions, revisions], TWELVE)
     loops = ("td1_return_estimate", "td_lambda_return_estimate", "vec_td1_return_estimate")
     percents = {"utils, 'step_mdp'": 20, **{f"functional, {name!r}": 12 for name in loops}}
-    return run(planted(folder, percents), EAGER)
+    return run([planted(folder, percents)], EAGER)
 
 
 def main():
@@ -212,15 +230,19 @@ def main():
     parser.add_argument("scenarios", nargs="+", choices=names)
     parser.add_argument("--noise", type=float, nargs="+", default=[3.5], help="percent, for noisy")
     parser.add_argument("--no-reference", dest="reference", action="store_false")
+    parser.add_argument("--package", type=Path, help="a built torchrl, in place of the installed")
     parser.add_argument("--runs", type=int, default=1)
     parser.add_argument("--output", type=Path, default=Path("speed"), help="for the reports")
     args = parser.parse_args()
     for name in args.scenarios:
+        runs = []
         for number in range(1, args.runs + 1):
             with tempfile.TemporaryDirectory() as folder:
                 output = args.output.resolve() / f"{name}-{number}.json"
-                figures = scenario(name, Path(folder), number, output, args)
-                print(name, json.dumps(figures), flush=True)
+                runs.append(scenario(name, Path(folder), number, output, args))
+                print(name, json.dumps(runs[-1]), flush=True)
+        if "reference" in runs[0]:
+            print(name, "over the reference:", json.dumps(ratios(runs)), flush=True)
 
 
 if __name__ == "__main__":

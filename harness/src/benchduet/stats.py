@@ -1,7 +1,9 @@
 """Pure statistics. Nothing here knows of benchmarks, files or verdicts."""
 
+import importlib
 import math
 import statistics
+import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -36,6 +38,11 @@ def summed(parts: Iterable[Variance]) -> Variance:
     values = [(max(it.value, LEAST_VARIANCE), it.df) for it in parts]
     total = sum(value for value, _ in values)
     return Variance(total, total**2 / sum(value**2 / df for value, df in values))
+
+
+def import_scipy_early() -> None:
+    """In the background. It takes half a second, for which a first verdict would have to wait."""
+    threading.Thread(target=importlib.import_module, args=["scipy.special"]).start()
 
 
 def fit_prior(estimates: Sequence[Variance], most_df: float) -> Variance:

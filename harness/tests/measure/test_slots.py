@@ -63,7 +63,7 @@ def test_slots_share_the_plain_rows_and_leave_a_threaded_one_alone(project, tmp_
     assert not [it for it in log if it[1] != slot and float(began) < float(it[3]) < float(ended)]
 
 
-@pytest.mark.parametrize(("slower", "expected"), [(lambda n: 1, 8), (lambda n: max(1, n / 2), 2)])
+@pytest.mark.parametrize(("slower", "expected"), [(lambda n: 1, 64), (lambda n: max(1, n / 2), 2)])
 def test_only_cores_that_do_not_slow_each_other_get_slots(monkeypatch, slower, expected):
     monkeypatch.setattr(cores, "_physical_cores", lambda: list(range(64)))
     monkeypatch.setattr(cores, "_seconds_on", lambda used: slower(len(used)))

@@ -7,7 +7,6 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-_MOST = 8  # More pairs than this compete for memory bandwidth and for the runner.
 # Cores that are really apart stay under this, noise and all. Shared or rationed ones do not.
 _MOST_SLOWER = 1.4
 _WORK = """
@@ -57,7 +56,6 @@ def quiet_cores(jobs: int | None) -> list[int]:
     cores = _physical_cores()
     if jobs:
         return list(dict.fromkeys([*cores, *allowed_cores()]))[:jobs]
-    cores = cores[:_MOST]
     while len(cores) > 1:
         # One slow moment must not cost a whole run its other cores.
         if any(_seconds_on(cores) < _MOST_SLOWER * _seconds_on(cores[:1]) for _ in range(2)):

@@ -21,7 +21,7 @@ from benchduet.measure.workers.pair import ROLES, Pair
 _WORK_PER_START = 2
 _LEAST_WORK = 1.5
 # The seconds of waiting work from which it pays to find out how many cores are quiet.
-_LEAST_TO_CALIBRATE = 6
+_LEAST_TO_CALIBRATE = 3
 # Later benchmarks may hold this many times the memory that the first pair holds now.
 _MEMORY_MARGIN = 3
 # Forks share their server's hash seed and addresses, so it is replaced this often.

@@ -45,7 +45,7 @@ from benchduet.sides.guard import guarded
 from benchduet.sides.prepare import Preparation
 from benchduet.sides.processes import kill_marked
 from benchduet.sides.progress import Progress
-from benchduet.stats import Variance
+from benchduet.stats import Variance, import_scipy_early
 from benchduet.worker.messages import Gpu
 
 
@@ -162,6 +162,7 @@ def _measure_benchmarks(
     results: Results,
 ) -> None:
     progress.step("Collecting the suite")
+    import_scipy_early()
     plan, launcher = run.plan, pair.launcher
     collected = results.collected = collect(pair, plan.diagnose)
     results.notices += collected.notices

@@ -35,6 +35,8 @@ from .commands import run_program
 from .kind import Entry, Kind, Read
 
 CONFIGS = ("asv.conf.json", "asv.conf.jsonc")
+_USUAL_WARM_UP = 0.1  # In seconds.
+_USUAL_SAMPLES = 10
 _CACHE = "cache.pickle"
 _CACHE_TIMEOUT = 60
 # A process's peak starts at its parent's, so a shell stands between the worker and it.
@@ -219,16 +221,26 @@ def _workload(benchmark: Any) -> Workload:
         return Workload.timing_itself(repeat, instruments=[])
     own = None if benchmark.timer is timeit.default_timer else benchmark.timer
     setup = benchmark.redo_setup if benchmark._setups else None
-    return Workload(benchmark.func, args, disable_gc=True, timer=own, setup=setup)
+    workload = Workload(benchmark.func, args, disable_gc=True, timer=own, setup=setup)
+    if not benchmark.number:  # asv warms up, and then fills each sample's time with calls.
+        warm_up = _USUAL_WARM_UP if benchmark.warmup_time < 0 else benchmark.warmup_time
+        samples = _most_samples(benchmark) or _USUAL_SAMPLES
+        workload.plain_seconds = warm_up + samples * benchmark.sample_time
+    return workload
+
+
+def _most_samples(benchmark: Any) -> int:
+    """In one process. 0 leaves it to asv."""
+    repeat = benchmark.repeat
+    return int(repeat[1] if isinstance(repeat, (tuple, list)) else repeat)
 
 
 def _is_cold(benchmark: Any) -> bool:
     """Whether asv takes one sample in each process, and makes no call before it."""
-    repeat = benchmark.repeat
-    most_samples = repeat[1] if isinstance(repeat, (tuple, list)) else repeat
     calibrates = benchmark.number == 0 and not benchmark._setups
     in_process = hasattr(benchmark, "timer")
-    return in_process and most_samples == 1 and benchmark.warmup_time == 0 and not calibrates
+    is_single = _most_samples(benchmark) == 1
+    return in_process and is_single and benchmark.warmup_time == 0 and not calibrates
 
 
 def _cold_workload(benchmark: Any, afresh: Callable[[], Any]) -> Workload:
