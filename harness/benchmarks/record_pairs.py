@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchduet.cli.main import parse
 from benchduet.cli.measuring import plan_from
-from benchduet.measure.trials.turns import Slices
+from benchduet.measure.trials.sampling import Slices
 from benchduet.run.pipeline import run_with_results
 from benchduet.sides.progress import Progress
 

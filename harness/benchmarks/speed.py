@@ -61,8 +61,11 @@ def slower(row):
 
 
 def slowed(percents):
-    lines = (f"slow({owner}, {percent / 100})\n" for owner, percent in percents.items())
-    return WRAPPER + "".join(lines)
+    """Each share is in a function, so that the change is to code that only its rows run."""
+    return WRAPPER + "".join(
+        f"def extra_{n}():\n    return {percent / 100}\nslow({owner}, extra_{n})\n"
+        for n, (owner, percent) in enumerate(percents.items())
+    )
 
 
 def planted(folder, percents):

@@ -49,7 +49,7 @@ def slow(owner, name, extra):
             return function(*args, **kwargs)
         finally:
             inside, now = False, perf_counter()
-            end = now + extra * (now - started)
+            end = now + extra() * (now - started)
             while perf_counter() < end:
                 pass
 
@@ -57,13 +57,16 @@ def slow(owner, name, extra):
 
 """
 PLANT = """
-slow(utils, "step_mdp", {extra})
-slow(objectives.LossModule, "__call__", {extra})
+def extra():
+    return {extra}
+
+slow(utils, "step_mdp", extra)
+slow(objectives.LossModule, "__call__", extra)
 for buffer in (data.TensorDictReplayBuffer, data.TensorDictPrioritizedReplayBuffer):
-    slow(buffer, "sample", {extra})
+    slow(buffer, "sample", extra)
 for name in dir(functional):
     if name.endswith("_estimate") and not name.startswith("_"):
-        slow(functional, name, {extra})
+        slow(functional, name, extra)
 """
 
 

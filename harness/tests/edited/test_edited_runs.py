@@ -110,7 +110,7 @@ def test_unit_tests_time_the_rest_and_the_command_repeats_a_finding(shop, tmp_pa
 
     command = shlex.split(done.stdout.splitlines()[-1])
     again = shop.run(*command[2:])
-    assert again["benchmarks"] == []
+    assert again["benchmarks"] == [] and {it["benchmarks"] for it in again["edited"]} == {None}
     assert [it["name"] for it in again["edited"] if it["verdict"]] == ["invoice"]
 
 

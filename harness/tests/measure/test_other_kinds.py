@@ -4,9 +4,11 @@ import shlex
 import subprocess
 import sys
 import textwrap
+from types import SimpleNamespace
 
 import pytest
 
+from benchduet.worker.kinds import asv_suites
 from workloads import CLOCK, FAKE_CLOCK, notes, verdicts, work
 
 FAKED = textwrap.dedent(FAKE_CLOCK)
@@ -186,6 +188,20 @@ def test_one_file_of_an_asv_suite_that_no_side_holds_is_run_afresh_where_it_asks
     assert 0.05 <= row["base"]["min"] < 0.2 <= row["head"]["min"]
     (peak,) = report["rows"]["stock_room.peakmem_load"]["metrics"]
     assert peak["head"] - peak["base"] == pytest.approx(60e6, rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("stated", "seconds"),
+    [
+        ({}, 0.2),
+        ({"repeat": (1, 50, 20.0), "sample_time": 0.1, "warmup_time": 0}, 5),
+        ({"number": 500}, 1),
+    ],
+)
+def test_an_asv_benchmarks_plain_run_is_as_long_as_its_attributes_say(stated, seconds):
+    usual = {"number": 0, "repeat": 0, "sample_time": 0.01, "warmup_time": -1, "timer": None}
+    benchmark = SimpleNamespace(**usual | stated, func=print, do_run=tuple, _setups=[])
+    assert asv_suites._workload(benchmark).plain_seconds == pytest.approx(seconds)
 
 
 def test_a_pyperf_script_runs_where_neither_pyperf_nor_pytest_is_installed(project, tmp_path):

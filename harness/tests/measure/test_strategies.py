@@ -10,8 +10,9 @@ import pytest
 from benchduet.measure.traits import Calls, Traits
 from benchduet.measure.trials import rare_costs, time_slicing, turns
 from benchduet.measure.trials.conditions import Conditions, counts_cpu_time, is_pinned
+from benchduet.measure.trials.sampling import Sampling
 from benchduet.measure.trials.strategies import choose, take_slices
-from benchduet.measure.trials.turns import Sampling, Turns
+from benchduet.measure.trials.turns import Turns
 from benchduet.measure.workers.remote import Worker
 from benchduet.model import RunConditions
 from benchduet.sides.budget import Budget

@@ -17,8 +17,8 @@ from benchduet.measure.rows import row_of
 from benchduet.measure.slots import Round, Slots
 from benchduet.measure.thread_gain import with_thread_gain
 from benchduet.measure.trials.adapt import learn
+from benchduet.measure.trials.sampling import Sampling
 from benchduet.measure.trials.trial import run_trial
-from benchduet.measure.trials.turns import Sampling
 from benchduet.measure.workers.pair import ROLES, Pair
 from benchduet.model import Verdict
 from benchduet.notes import Note, NoteCode

@@ -30,7 +30,7 @@ from benchduet.model import Edited, Reach, Report, Row, Shard, Verdict
 from benchduet.notes import NoteCode, with_notes
 from benchduet.notices import Notice, listing, remark
 from benchduet.run.coverage import Coverage, traces_of
-from benchduet.run.edited import Edits, edits_of, measure_with_tests
+from benchduet.run.edited import edits_of, measure_with_tests
 from benchduet.run.interim import saving
 from benchduet.run.passes import PASSES, Measuring
 from benchduet.run.plan import Plan
@@ -86,20 +86,10 @@ def run_with_results(plan: Plan, progress: Progress) -> tuple[Report, Results]:
 def _run_stages(
     run: ResolvedRun, earlier: RunCache, progress: Progress, results: Results, cleanup: ExitStack
 ) -> None:
-    plan, selection = run.plan, Selection()
-    edits = results.edits = edits_of(run)
-    with_tests = bool(edits and run.settings.tests)
-    if with_tests and edits and not _wants_benchmarks(run, edits):
-        _check_only(run, results, {})
-        results.knows_benchmarks = True
-    elif plan.affected:
-        selection = Coverage(run).select(earlier.records(sharded=plan.shard is not None))
-        results.notices += map(remark, selection.notices)
-    if selection.nothing:
-        names = {id: id.partition("::")[2] or id for id in selection.known}
-        results.settled += _unaffected_rows(names, selection) if run.leads else []
-        results.knows_benchmarks = True
-    if results.knows_benchmarks and not _left_for_tests(run, results):
+    plan = run.plan
+    results.edits = edits_of(run)
+    selection = _select(run, earlier, results)
+    if not (selection or _left_for_tests(run, results)):
         return
 
     with results.budget.spending("build"):
@@ -114,10 +104,11 @@ def _run_stages(
     pair = Pair(launcher)
     cleanup.callback(pair.stop)
     try:
-        if not results.knows_benchmarks:
+        if selection:
             _measure_benchmarks(run, selection, pair, earlier, progress, results)
     except NoBenchmarks:
-        if not with_tests or plan.scope.suites or plan.scope.keyword or run.settings.suite:
+        is_named = plan.scope.suites or plan.scope.keyword or run.settings.suite
+        if is_named or _functions_for_tests(run, results) is None:
             raise
         results.knows_benchmarks = True
     except OutOfBudget:  # The tests have a budget of their own.
@@ -126,10 +117,30 @@ def _run_stages(
     _measure_functions(run, pair, earlier, progress, results)
 
 
-def _wants_benchmarks(run: ResolvedRun, edits: Edits) -> bool:
-    """Where unit tests may run, a project needs no suite, and `--only` may name functions alone."""
-    only, suite = set(run.plan.scope.only), run.suite
-    return bool(suite.targets or suite.commands) and not (only and only <= edits.functions.keys())
+def _select(run: ResolvedRun, earlier: RunCache, results: Results) -> Selection | None:
+    """`None` if no benchmark is to run."""
+    only, functions = run.plan.scope.only, _functions_for_tests(run, results)
+    if functions is not None and not (run.suite.targets or run.suite.commands):
+        _check_only(run, results, {})
+        results.knows_benchmarks = True
+        return None
+    if functions and only and set(only) <= set(functions):
+        return None
+    if not run.plan.affected:
+        return Selection()
+    selection = Coverage(run).select(earlier.records(sharded=run.plan.shard is not None))
+    results.notices += map(remark, selection.notices)
+    if not selection.nothing:
+        return selection
+    names = {id: id.partition("::")[2] or id for id in selection.known}
+    results.settled += _unaffected_rows(names, selection) if run.leads else []
+    results.knows_benchmarks = True
+    return None
+
+
+def _functions_for_tests(run: ResolvedRun, results: Results) -> list[str] | None:
+    """The ids of the edited functions, or `None` if no unit test may run."""
+    return list(results.edits.functions) if results.edits and run.settings.tests else None
 
 
 def _left_for_tests(run: ResolvedRun, results: Results) -> list[Edited]:
@@ -208,8 +219,7 @@ def _measure_benchmarks(
 
 
 def _check_only(run: ResolvedRun, results: Results, names: Mapping[str, str]) -> None:
-    functions = results.edits.functions if results.edits and run.settings.tests else {}
-    known = {*names, *names.values(), *functions}
+    known = {*names, *names.values(), *(_functions_for_tests(run, results) or ())}
     if unknown := [it for it in run.plan.scope.only if it not in known]:
         raise BenchduetError(
             f"--only: no benchmark has the id or name {listing(unknown)}. `benchduet run --list` "

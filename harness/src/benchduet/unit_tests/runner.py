@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from itertools import count
 
 from benchduet.diff.changes import EditedFunction
-from benchduet.measure.workers.collection import Overlay
 from benchduet.measure.workers.launcher import Launcher
+from benchduet.measure.workers.overlay import Overlay
 from benchduet.measure.workers.pair import ROLES, Collected, Pair
 from benchduet.measure.workers.remote import await_replies
 from benchduet.sides.budget import Budget

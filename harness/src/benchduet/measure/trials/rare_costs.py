@@ -11,7 +11,8 @@ from functools import partial
 from statistics import median
 
 from benchduet.judge.paired import LEAST_SLICES
-from benchduet.measure.trials.turns import Sampling, Slices, Turn, Turns
+from benchduet.measure.trials.sampling import Sampling, Slices
+from benchduet.measure.trials.turns import Turn, Turns
 
 # A slice stands out if it takes this many times a usual one, which no drift of the machine does.
 _SLOW = 3

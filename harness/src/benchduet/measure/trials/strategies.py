@@ -11,8 +11,9 @@ from typing import Protocol
 from benchduet.measure.traits import Traits
 from benchduet.measure.trials.conditions import Conditions, is_pinned
 from benchduet.measure.trials.rare_costs import search_for_rare_costs
+from benchduet.measure.trials.sampling import Sampling, Slices
 from benchduet.measure.trials.time_slicing import time_slice
-from benchduet.measure.trials.turns import BLOCK, Sampling, Slices, Turn, Turns
+from benchduet.measure.trials.turns import BLOCK, Turn, Turns
 from benchduet.measure.workers.remote import await_replies
 from benchduet.worker.messages import CountClockReads, Observed
 

@@ -10,8 +10,9 @@ from benchduet.measure.case import Case
 from benchduet.measure.cores import allowed_cores
 from benchduet.measure.traits import Calls, Traits
 from benchduet.measure.trials.conditions import Conditions
+from benchduet.measure.trials.sampling import Sampling, Slices
 from benchduet.measure.trials.strategies import take_slices
-from benchduet.measure.trials.turns import Sampling, Slices, Turns
+from benchduet.measure.trials.turns import Turns
 from benchduet.measure.workers.pair import ROLES, Pair
 from benchduet.measure.workers.remote import Ended, Worker, await_replies
 from benchduet.sides.processes import children_of

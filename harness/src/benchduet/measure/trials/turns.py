@@ -7,14 +7,16 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from benchduet.judge.paired import PERIOD, slices_suffice
-from benchduet.measure.traits import PARALLEL, Calls, Traits
+from benchduet.judge.paired import PERIOD
+from benchduet.measure.traits import Calls, Traits
 from benchduet.measure.trials.conditions import Conditions, counts_cpu_time, is_pinned
+from benchduet.measure.trials.sampling import Slices
+from benchduet.measure.trials.usage import BUSY_SHARE, Usage, is_starved
 from benchduet.measure.workers.remote import Worker, await_replies, suspended
-from benchduet.model import PairTiming, RunConditions
+from benchduet.model import RunConditions
 from benchduet.sides.budget import Budget
 from benchduet.sides.processes import children_of, cpu_seconds, queued_seconds
 from benchduet.worker.messages import Ready, Slice, TimeRounds
@@ -34,10 +36,7 @@ _MOST_ROUNDS = 10**7  # What is still quick at this many reports a time for work
 _MOST_UNTIMED = 10  # A slice may take this many times as long as the suite's own clock says.
 _MOST_PUSHED_ASIDE = 3  # Neighbours may stretch a slice this many times before it is shortened.
 
-# Other threads count as working once they use this share of the time. They must also use more
-# seconds than the clocks' own error: in a slice, and in all the pauses between slices.
-_BUSY_SHARE = 0.05
-_BUSY_IN_SLICE = 1e-4
+# Work between slices counts once it takes more seconds, in all, than the clocks' own error.
 _BUSY_BETWEEN_SLICES = 0.002
 _BUSY_IN_CHILDREN = 0.025  # Other processes' time is counted in steps of 10 ms.
 
@@ -51,77 +50,12 @@ Turn = dict[str, Slice]
 
 
 @dataclass(frozen=True)
-class Sampling:
-    seconds: float
-    """At most, unless its least calls take longer."""
-    threshold: float
-    calls: int = PERIOD
-    """At least, as long as that takes no more than a few seconds."""
-    whole: bool = False
-    """Both sides make as many calls as a plain run would, however long that takes."""
-    search_seconds: float | None = None
-    """About how long it may go on looking for a rare cost afterwards, if at all."""
-    checks_threads: bool = False
-    """Later pairs may have one thread again, and can then search beside other slots."""
-
-
-@dataclass
-class Slices:
-    """Seconds per call in each slice, by side."""
-
-    calls: int = 1
-    times: dict[str, list[float]] = field(default_factory=dict)
-    time_sliced: bool = False
-
-    def __len__(self) -> int:
-        return min(map(len, self.times.values()), default=0)
-
-    def extend(self, more: "Slices") -> None:
-        self.calls = more.calls
-        self.time_sliced = more.time_sliced
-        for role, times in more.times.items():
-            self.times.setdefault(role, []).extend(times)
-
-    def suffice(self, threshold: float) -> bool:
-        return len(self.times) < 2 or slices_suffice(self.paired(), threshold=threshold)
-
-    def paired(self) -> PairTiming:
-        base, head = (tuple(self.times[role][: len(self)]) for role in ("base", "head"))
-        return PairTiming(calls=self.calls, base=base, head=head, time_sliced=self.time_sliced)
-
-
-@dataclass(frozen=True)
 class Calibration:
     rounds: int = 1
     """So many fill the slower side's slice."""
     turn_seconds: float = 0
     turns: tuple[Turn, ...] = ()
     """The turns that it took, if a slice is a single round. Those are too slow to throw away."""
-
-
-@dataclass
-class _Usage:
-    """The seconds of one side's slices, added up."""
-
-    wall: float = 0
-    cpu: float = 0
-    elsewhere: float = 0
-    in_python_threads: float = 0
-    waiting: float = 0
-
-    def add(self, reply: Slice) -> None:
-        self.wall += reply.wall
-        self.cpu += reply.cpu
-        self.elsewhere += reply.cpu_elsewhere
-        self.in_python_threads += reply.cpu_in_python_threads
-        self.waiting += 0 if reply.computed else reply.wall - reply.cpu
-
-    def matters(self, seconds: float) -> bool:
-        return seconds > max(_BUSY_SHARE * self.wall, _BUSY_IN_SLICE)
-
-    @property
-    def cores(self) -> float:
-        return round(self.cpu / self.wall, 2) if self.wall > 0 else 0
 
 
 class Turns:
@@ -148,7 +82,7 @@ class Turns:
         self._children = {role: children_of(worker.pid) for role, worker in workers.items()}
         self._cpu_time = False
         self._suspended = False
-        self._usage = {role: _Usage() for role in workers}
+        self._usage = {role: Usage() for role in workers}
         self._round_seconds = dict.fromkeys(workers, math.inf)
         self._waited: list[bool] = []
         self._collections = Counter[str]()
@@ -198,15 +132,13 @@ class Turns:
         return queued_seconds([self.workers[role].pid, *(it.pid for it in self._children[role])])
 
     def _is_starved(self) -> bool:
-        """Whether the side that could keep far more cores busy waited for them."""
-        if not (self.conditions.on_linux and all(it.wall for it in self._usage.values())):
+        if not self.conditions.on_linux:
             return False
-        wanted = {}
-        for role, usage in self._usage.items():
-            ready = usage.cpu + self._queued(role) - self._queued_before[role]
-            wanted[role] = min(ready / usage.wall, len(os.sched_getaffinity(0)))
-        fewer, more = sorted(wanted, key=wanted.__getitem__)
-        return wanted[more] > PARALLEL * max(wanted[fewer], self._usage[more].cores, 1)
+        sides = (
+            replace(usage, queued=self._queued(role) - self._queued_before[role])
+            for role, usage in self._usage.items()
+        )
+        return is_starved(sides, len(os.sched_getaffinity(0)))
 
     def observe(self, **traits: Any) -> None:
         self.traits = replace(self.traits, **traits)
@@ -313,7 +245,7 @@ class Turns:
         self._make_room()
         time.sleep(_PAUSE_FOR_THREADS)
         self._restart_clock()
-        self._usage = {role: _Usage() for role in self.workers}
+        self._usage = {role: Usage() for role in self.workers}
         target = _PINNED_SLICE if self.pinned else _UNPINNED_SLICE
         if self.traits.calls.native_threads:
             target = _NATIVE_THREADS_SLICE
@@ -388,7 +320,7 @@ class Turns:
 
     def has_watched_children(self) -> bool:
         """Whether their coarse clock has run long enough to show work out of turn."""
-        return not self.has_children or self.spent() > _BUSY_IN_CHILDREN / _BUSY_SHARE
+        return not self.has_children or self.spent() > _BUSY_IN_CHILDREN / BUSY_SHARE
 
     def works_out_of_turn(self) -> bool:
         """Whether a side's threads or children have been working while it was not its turn."""
@@ -398,7 +330,7 @@ class Turns:
         for role, children in self._children.items():
             least = _BUSY_IN_CHILDREN if children else _BUSY_BETWEEN_SLICES
             used = self._out_of_turn[role] + cpu_seconds(children)
-            if used > max(_BUSY_SHARE * self.spent(), least):
+            if used > max(BUSY_SHARE * self.spent(), least):
                 return True
         return False
 
