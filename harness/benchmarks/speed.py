@@ -93,8 +93,11 @@ def executed(folder, number, functions=EXECUTED):
     return base, commit(folder)
 
 
-def measure(folder, changes, keyword, output, *, reference):
-    """Each change is two revisions. A later one finds what the earlier runs left in the cache."""
+def measure(folder, changes, keyword, output, *, references):
+    """Each change is two revisions. A later one finds what the earlier runs left in the cache.
+
+    The reference runs once for each selection, since it takes as long whatever the change is.
+    """
     selection = ["-k", keyword] if keyword else []
     figures = {}
     with tempfile.TemporaryDirectory() as cache:
@@ -103,15 +106,17 @@ def measure(folder, changes, keyword, output, *, reference):
             arguments = ["torchrl", "--base", base, "--head", head, *selection]
             ours = run_benchduet(folder, arguments, save=report, cache=cache)
             figures[name] = {"seconds": round(ours.seconds, 1), **summary(report)}
-    if reference:
+    if references is None:
+        return figures
+    if keyword not in references:
         theirs = run_reference(folder, [suites_folder(), *selection], revisions=changes[0])
         flagged = sum(call.verdict != "unchanged" for call in theirs.calls.values())
-        figures["reference"] = {"seconds": round(theirs.seconds, 1), "flagged": flagged}
-    return figures
+        references[keyword] = {"seconds": round(theirs.seconds, 1), "flagged": flagged}
+    return {**figures, "reference": references[keyword]}
 
 
 def ratios(runs):
-    """The median time over the reference's, which only the first run has."""
+    """The median time over the reference's."""
     reference = runs[0]["reference"]["seconds"]
     return {
         name: round(statistics.median(run[name]["seconds"] for run in runs) / reference, 2)
@@ -210,7 +215,7 @@ def scenario(name, folder, number, output, args):
     if own := {"small": small, "files": files, "releases": releases}.get(name):
         return own(folder, output)
     copy_torchrl(folder, args.package)
-    run = partial(measure, folder, output=output, reference=args.reference and number == 1)
+    run = partial(measure, folder, output=output, references=args.references)
     if name == "same":
         return run([harmless(folder, number)], EAGER)
     if name == "executed":
@@ -237,6 +242,7 @@ def main():
     parser.add_argument("--runs", type=int, default=1)
     parser.add_argument("--output", type=Path, default=Path("speed"), help="for the reports")
     args = parser.parse_args()
+    args.references = {} if args.reference else None
     for name in args.scenarios:
         runs = []
         for number in range(1, args.runs + 1):

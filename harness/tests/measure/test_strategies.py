@@ -16,7 +16,14 @@ from benchduet.measure.trials.turns import Turns
 from benchduet.measure.workers.remote import Worker
 from benchduet.model import RunConditions
 from benchduet.sides.budget import Budget
-from benchduet.worker.messages import CountClockReads, Metric, Observed, Ready, Slice
+from benchduet.worker.messages import (
+    CountClockReads,
+    DigestOperators,
+    Metric,
+    Observed,
+    Ready,
+    Slice,
+)
 
 WORLD = SimpleNamespace(now=0.0, workers=[], excluded=0)
 
@@ -39,6 +46,7 @@ class FakeWorker(Worker):
     stalls: list = field(default_factory=list)
     reply: object = Ready()
     timeout: float = 600
+    operators: str | None = None
 
     pid = 0
     lost = suspended = False
@@ -64,6 +72,9 @@ class FakeWorker(Worker):
     def ask(self, request):
         if isinstance(request, CountClockReads):
             self.reply = Observed([Metric("clock reads", 10**5 * self.spins)])
+            return
+        if isinstance(request, DigestOperators):
+            self.reply = Observed(operators=self.operators)
             return
         self.request, self.began = request, None
         self.work = self.left = request.rounds * self.seconds + sum(self.stalls[:1])
@@ -260,6 +271,17 @@ def test_a_check_of_the_threads_leaves_the_search_to_a_pair_that_runs_beside_oth
     workers = (FakeWorker(0.002, threads=threads, reply=Ready(plain_seconds=5)) for _ in range(2))
     sampling = Sampling(0.25, 5, search_seconds=math.inf, checks_threads=True)
     assert measure(*workers, sampling=sampling)[1].enough_calls is searches
+
+
+@pytest.mark.parametrize(
+    ("digests", "known", "same"),
+    [("aa", None, True), ("ab", None, False), ([None, None], None, False), ("aa", False, False)],
+    ids=["the same", "others", "none", "another build"],
+)
+def test_a_check_of_the_threads_compares_the_sides_operators(digests, known, same):
+    workers = (FakeWorker(0.002, threads=2, operators=it) for it in digests)
+    sampling = Sampling(0.25, 5, checks_threads=True)
+    assert measure(*workers, Traits(same_operators=known), sampling)[1].same_operators is same
 
 
 def test_a_worker_whose_torch_has_one_thread_is_pinned_and_says_so():

@@ -16,12 +16,12 @@ def pair(ratio):
     return PairTiming(calls=1, base=(1.0,), head=(ratio,))
 
 
-def after_pairs_with_all_threads(*pairs):
+def after_pairs_with_all_threads(*pairs, same_operators=False):
     """Each is its ratio and the sides' busy cores, if they used any other thread."""
     case = Case(
         item=Item("t.py::a", "a", "t.py"),
         criteria=Criteria(threshold=5),
-        traits=Traits(torch=True, limited=True, enough_calls=True),
+        traits=Traits(torch=True, limited=True, enough_calls=True, same_operators=same_operators),
         readings=Readings(timings=(pair(1),)),
     )
     assert not (case.may_use_one_thread or case.traits.ran_as_plain)
@@ -61,3 +61,9 @@ def test_pairs_with_all_threads_decide_which_pairs_count(pairs, one_thread, coun
     assert case.may_use_one_thread is one_thread
     assert [it.head[0] for it in case.readings.timings] == counted
     assert case.traits.ran_as_plain
+
+
+@pytest.mark.parametrize(("cores", "alike"), [((1.8, 1.75), True), ((1.8, 1.5), False)])
+def test_sides_that_run_the_same_operators_need_only_keep_as_many_cores_busy(cores, alike):
+    case = after_pairs_with_all_threads((1.2, cores), same_operators=True)
+    assert case.may_use_one_thread is alike

@@ -8,6 +8,7 @@ import pytest
 from benchduet.worker.instruments import compiling
 from benchduet.worker.instruments.compiling import CompileWatch, compilations, hook_dynamo
 from benchduet.worker.instruments.memory import peak_memory
+from benchduet.worker.instruments.torch_events import digest_of_operators
 from profiled import evidence_for, line_of
 
 MIB = 1 << 20
@@ -32,6 +33,18 @@ def test_cpu_tensors_count_at_their_peak_and_not_their_sum(torch):
     peaks = peaks_of(work)
     assert peaks["torch"] == 8 * MIB
     assert peaks["python"] < MIB
+
+
+def test_a_digest_of_operators_follows_their_names_and_shapes_and_not_the_python_around(torch):
+    x = torch.ones(64)
+
+    def digest(function):
+        return digest_of_operators(lambda: nullcontext(function))
+
+    assert digest(x.exp) == digest(lambda: [str(1), x.exp()])
+    others = x.exp, x.log, x[:32].exp, lambda: [it.exp() for it in x.split(32)]
+    assert len(set(map(digest, others))) == 4
+    assert digest(list) is None
 
 
 def test_a_call_that_replaces_a_tensor_reads_the_same_each_time(torch):

@@ -43,16 +43,22 @@ def with_thread_gain(before: Case, after: Case) -> Case:
 
 
 def _gain_alike(case: Case) -> bool:
-    """They keep as many cores busy, and their ratio is about what it was on one thread."""
+    """They keep as many cores busy, and not by spinning.
+
+    That is so if they do the same work, or else if their ratio is about what it was on one thread.
+    """
     readings, conditions = case.readings, case.traits.conditions
     calls = case.traits.calls
     if calls.starved or not (calls.native_threads and conditions and conditions.cores):
         return False
+    if max(conditions.cores) > _MOST_CORES_APART * min(conditions.cores):
+        return False
+    if case.traits.same_operators:
+        return True
     apart = abs(_change(readings.timings) - _change(readings.on_one_thread))
     if len(changes := read_sample(readings.timings).changes) > _PAIRS_WITHOUT_BOUND:
         apart += estimate(changes, Prior()).margin(_TAIL)
-    as_busy = max(conditions.cores) <= _MOST_CORES_APART * min(conditions.cores)
-    return as_busy and apart <= log_limits(case.threshold)[1]
+    return apart <= log_limits(case.threshold)[1]
 
 
 def _change(pairs: Sequence[PairTiming]) -> float:

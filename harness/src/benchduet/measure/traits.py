@@ -67,6 +67,8 @@ class Traits:
     """It was last timed with one of those."""
     gains_alike: bool = False
     """Its sides have shown that they gain alike from more of them, or nothing."""
+    same_operators: bool | None = None
+    """With all threads, its sides have torch do the same work. `None` until a trial has looked."""
     enough_calls: bool = False
     """One process has made as many calls as a plain run would."""
     rare_cost: bool = False

@@ -12,6 +12,7 @@ from os import environ
 from pathlib import Path
 
 from benchduet.affected.selection import Selection
+from benchduet.diff.changes import Unfollowed
 from benchduet.errors import BenchduetError, NoBenchmarks, SideError
 from benchduet.history.past import Past
 from benchduet.history.trend import add_trends
@@ -30,7 +31,7 @@ from benchduet.model import Edited, Reach, Report, Row, Shard, Verdict
 from benchduet.notes import NoteCode, with_notes
 from benchduet.notices import Notice, listing, remark
 from benchduet.run.coverage import Coverage, traces_of
-from benchduet.run.edited import edits_of, measure_with_tests
+from benchduet.run.edited import Edits, edits_of, measure_with_tests
 from benchduet.run.interim import saving
 from benchduet.run.passes import PASSES, Measuring
 from benchduet.run.plan import Plan
@@ -190,7 +191,10 @@ def _measure_benchmarks(
     if plan.shard:
         own, results.shard = split(ids, *plan.shard, earlier.durations())
     past = earlier.past(describe_machine("", Gpu()), run.settings)
-    cases = {id: _new_case(id, run, launcher, collected, past, len(ids)) for id in own}
+    # An operator of one name does the same work only in the same build.
+    same_operators = None if _same_native_code(launcher, results.edits) else False
+    traits = Traits(instruments=plan.diagnose, same_operators=same_operators)
+    cases = {id: _new_case(id, run, launcher, collected, past, traits, len(ids)) for id in own}
     if plan.budget and not plan.affected:  # The order matters only if the time may run out.
         unaffected = Coverage(run).select(earlier.records(sharded=False)).skipped
         cases = {id: replace(it, was_unaffected=id in unaffected) for id, it in cases.items()}
@@ -216,6 +220,12 @@ def _measure_benchmarks(
     )
     for measure in PASSES:
         measure(measuring)
+
+
+def _same_native_code(launcher: Launcher, edits: Edits | None) -> bool:
+    base, head = launcher.sides.values()
+    is_edited = not edits or Unfollowed.NATIVE in edits.unfollowed.values()
+    return base.python == head.python and not is_edited
 
 
 def _check_only(run: ResolvedRun, results: Results, names: Mapping[str, str]) -> None:
@@ -265,6 +275,7 @@ def _new_case(
     launcher: Launcher,
     collected: CollectedSuite,
     past: Past,
+    traits: Traits,
     benchmarks: int,
 ) -> Case:
     plan, item = run.plan, collected.shared.get(id) or collected.head_only[id]
@@ -277,7 +288,7 @@ def _new_case(
         prior=Prior(past=variances.get(id, Variance())),
         parameters=collected.notes.get(id),
         installed=launcher.sides["head"].installed,
-        traits=Traits(instruments=plan.diagnose),
+        traits=traits,
     )
 
 

@@ -18,10 +18,12 @@ from .instruments.compiling import CompileWatch
 from .instruments.leaks import LEAK, Growth, leak
 from .instruments.openmp import openmp_threads_apart
 from .instruments.startup import StartupWatch
+from .instruments.torch_events import digest_of_operators
 from .messages import (
     Begin,
     Channel,
     CountClockReads,
+    DigestOperators,
     Finish,
     Metric,
     Observed,
@@ -191,6 +193,8 @@ class BenchmarkLoop:
         try:
             if isinstance(request, CountClockReads):
                 return Observed([Metric("clock reads", count_clock_reads(workload.prepared))])
+            if isinstance(request, DigestOperators):
+                return Observed(operators=self._digest_of_operators(workload))
             if isinstance(request, ReadInstruments):
                 return Observed(self._read_instruments(workload, clock, request))
             assert isinstance(request, TakeProfile)
@@ -200,6 +204,13 @@ class BenchmarkLoop:
             return Observed(profile=profile)
         except Exception as error:
             return Observed(error=last_line(error))
+
+    def _digest_of_operators(self, workload: Workload) -> str | None:
+        """A compiled kernel is no operator, so there they do not say what work is done."""
+        is_usual = workload.instruments is None
+        if is_usual and not self._compiling.runs_compiled_code(workload.prepared):
+            return digest_of_operators(workload.prepared)
+        return None
 
     def _read_instruments(
         self, workload: Workload, clock: Clock, request: ReadInstruments

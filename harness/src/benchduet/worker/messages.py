@@ -102,6 +102,11 @@ class TakeProfile:
 
 
 @dataclass(frozen=True)
+class DigestOperators:
+    """Of those of torch that one call runs. The reply is `Observed`."""
+
+
+@dataclass(frozen=True)
 class CountClockReads:
     pass
 
@@ -317,10 +322,11 @@ class Metric:
 
 @dataclass(frozen=True)
 class Observed:
-    """The reply to `ReadInstruments`, `TakeProfile` and `CountClockReads`."""
+    """The reply to `ReadInstruments`, `TakeProfile`, `CountClockReads` and `DigestOperators`."""
 
     metrics: list[Metric] = field(default_factory=list)
     profile: Profile | None = None
+    operators: str | None = None
     error: str | None = None
 
 
@@ -375,7 +381,15 @@ class Done:
 
 _ToForkServer = Union[ServeForks, Preload, Fork, Reap]
 Request = Union[
-    Launch, Begin, TimeRounds, ReadInstruments, TakeProfile, CountClockReads, Finish, _ToForkServer
+    Launch,
+    Begin,
+    TimeRounds,
+    ReadInstruments,
+    TakeProfile,
+    CountClockReads,
+    DigestOperators,
+    Finish,
+    _ToForkServer,
 ]
 Reply = Union[Importing, Listing, Ready, Slice, Observed, Done, Preloaded, Forked]
 

@@ -14,13 +14,13 @@ from benchduet.measure.trials.rare_costs import search_for_rare_costs
 from benchduet.measure.trials.sampling import Sampling, Slices
 from benchduet.measure.trials.time_slicing import time_slice
 from benchduet.measure.trials.turns import BLOCK, Turn, Turns
-from benchduet.measure.workers.remote import await_replies
-from benchduet.worker.messages import CountClockReads, Observed
+from benchduet.worker.messages import CountClockReads, DigestOperators
 
 _LEAST_SLICES = 3  # The fewest among which one can be told for a stall.
 _MOST_FOR_LEAST_CALLS = 3.0  # The seconds that a pair may spend on `Sampling.calls`.
 _WITH_CHILDREN = 2.0  # The seconds that it may sample calls to other processes, which vary more.
 _WITH_NATIVE_THREADS = 1.0  # The same for native threads, whose slices are long.
+_FOR_BUSY_CORES = 0.4  # The same where all that is wanted is how many cores they keep busy.
 
 # A call that spins until a time of day seems to take half as long while it runs half the time.
 _LEAST_OF_WHOLE_TURN = 0.7
@@ -152,7 +152,8 @@ class Alternating:
         if turns.has_children:
             sampling = _at_least(_WITH_CHILDREN, sampling)
         elif turns.traits.calls.native_threads:
-            sampling = _at_least(_WITH_NATIVE_THREADS, sampling)
+            only_cores = sampling.checks_threads and turns.traits.same_operators
+            sampling = _at_least(_FOR_BUSY_CORES if only_cores else _WITH_NATIVE_THREADS, sampling)
         slices = _slices_of_calibration(turns)
         with turns.placed():
             _sample(turns, slices, sampling, turns.take)
@@ -176,6 +177,7 @@ def choose(traits: Traits, conditions: Conditions, failed: Collection[Strategy] 
 def take_slices(turns: Turns, sampling: Sampling) -> Slices:
     if isinstance(choose(turns.traits, turns.conditions), Alternating):
         turns.calibrate()  # Nothing known so far decides it, so see how the calls behave.
+        _compare_operators(turns, sampling)
     failed: list[Strategy] = []
     while True:
         strategy, before = choose(turns.traits, turns.conditions, failed), _needs(turns)
@@ -188,6 +190,14 @@ def take_slices(turns: Turns, sampling: Sampling) -> Slices:
             turns.observe_conditions(strategy.NAME)
             search_for_rare_costs(turns, slices, sampling)
             return slices
+
+
+def _compare_operators(turns: Turns, sampling: Sampling) -> None:
+    traits = turns.traits
+    is_open = traits.same_operators is None and turns.conditions.both_sides
+    if is_open and sampling.checks_threads and traits.calls.native_threads:
+        base, head = (it.operators for it in turns.ask_both(DigestOperators()))
+        turns.observe(same_operators=base is not None and base == head)
 
 
 def _needs(turns: Turns) -> tuple[bool, bool]:
@@ -255,10 +265,6 @@ def _finds_spinning(turns: Turns, slices: Slices) -> bool:
     shorter, longer = sorted(sum(times) for times in slices.times.values())
     matters = _LEAST_CHANGE_TO_CHECK * shorter < longer < _MOST_CHANGE_TO_CHECK * shorter
     if turns.traits.may_share is None and matters:
-        workers = turns.workers.values()
-        for worker in workers:
-            worker.ask(CountClockReads())
-        await_replies(workers, turns.budget)
-        reads = [it.value for worker in workers for it in worker.expect(Observed).metrics]
+        reads = [it.value for seen in turns.ask_both(CountClockReads()) for it in seen.metrics]
         turns.observe(may_share=max(reads, default=0) <= _SPINNING_CLOCK_READS)
     return turns.traits.may_share is False

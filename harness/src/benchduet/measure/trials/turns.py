@@ -19,7 +19,7 @@ from benchduet.measure.workers.remote import Worker, await_replies, suspended
 from benchduet.model import RunConditions
 from benchduet.sides.budget import Budget
 from benchduet.sides.processes import children_of, cpu_seconds, queued_seconds
-from benchduet.worker.messages import Ready, Slice, TimeRounds
+from benchduet.worker.messages import Observed, Ready, Request, Slice, TimeRounds
 
 # The seconds of a slice. The machine's speed drifts over seconds, and turns this short cancel that.
 _PINNED_SLICE = 0.0015
@@ -185,6 +185,12 @@ class Turns:
             # The time that it spent pushed aside by the other is no waiting of its own.
             self._note_usage(role, replace(reply, wall=reply.cpu - reply.cpu_elsewhere))
         return turn
+
+    def ask_both(self, request: Request) -> list[Observed]:
+        for worker in self.workers.values():
+            worker.ask(request)
+        await_replies(self.workers.values(), self.budget)
+        return [worker.expect(Observed) for worker in self.workers.values()]
 
     def _note_usage(self, role: str, reply: Slice) -> None:
         usage, calls = self._usage[role], self.traits.calls

@@ -162,6 +162,9 @@ class CompileWatch:
     def _charged(self, prepared: Prepared) -> list[_Compiled]:
         return _run_by(prepared, _history[: self._first]) + _history[self._first :]
 
+    def runs_compiled_code(self, prepared: Prepared) -> bool:
+        return bool(self._charged(prepared))
+
     def metrics(self, prepared: Prepared) -> list[Metric]:
         """They are all 0 for a benchmark that runs nothing compiled."""
         records = self._charged(prepared)

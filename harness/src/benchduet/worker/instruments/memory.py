@@ -15,6 +15,7 @@ from typing import Any, Callable
 from .. import cuda
 from ..messages import Metric
 from ..workload import Prepared
+from .torch_events import torch_events
 
 MEMORY = "peak memory"
 _NEVER = 2**30  # A threshold that the collector does not reach.
@@ -116,43 +117,12 @@ def _on_gpus(peaks: dict[str, int]) -> Iterator[None]:
 
 @contextmanager
 def _in_tensors(peaks: dict[str, int]) -> Iterator[None]:
-    """torch's CPU allocator keeps no statistics, and reports only to a profiler.
-
-    The legacy profiler with operator records off is the cheap way to listen: it starts in
-    under a millisecond, imports nothing and leaves no CUDA tracing behind.
-    """
-    torch = sys.modules.get("torch")
-    if torch is None:
+    """torch's CPU allocator keeps no statistics, and reports only to a profiler."""
+    is_loaded = "torch" in sys.modules
+    with torch_events(memory=True) as threads:
         yield
-        peaks["torch"] = 0
-        return
-    if not _start_listening(torch):
-        yield
-        return
-    try:
-        yield
-    finally:
-        torch.autograd._enable_record_function(True)
-        threads = torch.autograd._disable_profiler_legacy()
-    peaks["torch"] = sum(_peak_of(event.cpu_memory_usage() for event in own) for own in threads)
-
-
-def _start_listening(torch: Any) -> bool:
-    try:
-        autograd, native = torch.autograd, torch._C._profiler
-        if autograd._profiler_enabled():
-            return False
-        record_operators = autograd._enable_record_function
-        # In order: shapes, memory, stacks, flops, modules.
-        flags = (False, True, False, False, False)
-        config = native.ProfilerConfig(
-            native.ProfilerState.CPU, *flags, native._ExperimentalConfig()
-        )
-        autograd._enable_profiler_legacy(config)
-    except (AttributeError, TypeError, RuntimeError):
-        return False
-    record_operators(False)
-    return True
+    if threads or not is_loaded:
+        peaks["torch"] = sum(_peak_of(it.cpu_memory_usage() for it in own) for own in threads)
 
 
 def _peak_of(changes: Iterator[int]) -> int:
