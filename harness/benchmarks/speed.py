@@ -9,7 +9,7 @@ again     12 of them, one 20% slower, run twice
 all       all 149 across a harmless edit that a few of them run, from an empty compile cache
 releases  the 32 step_mdp rows, torchrl 0.14.1 against 0.15.0, with --budget 45s
 small     20 pure-Python rows 2% slower beside 20 unchanged, with --threshold 1
-files     one row in a working tree, without and with 20,000 unrelated files that git tracks
+files     one row, without and with 20,000 unrelated files that git tracks
 noisy     60 pure-Python rows, half 10% slower, each with a speed of its own in each process
 """
 
@@ -18,6 +18,7 @@ import json
 import statistics
 import sys
 import tempfile
+import time
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -195,8 +196,12 @@ def files(folder, output):
         commit(folder)
         with (folder / "lib.py").open("a") as library:
             library.write(f"\n\ndef unused_{count}():\n    pass\n")
-        seconds[count] = round(run_benchduet(folder, ["test_a.py"], save=output).seconds, 1)
-    return {"seconds by files": seconds, **summary(output)}
+        for head in ("the working tree", "a commit"):
+            time.sleep(10)  # The last run's copies may still be being deleted.
+            sides = ["--base", "HEAD^", "--head", commit(folder)] if head == "a commit" else []
+            trial = run_benchduet(folder, ["test_a.py", *sides], save=output)
+            seconds[f"{count} files, {head}"] = round(trial.seconds, 1)
+    return seconds
 
 
 def releases(folder, output):

@@ -7,6 +7,7 @@ from benchduet.affected.record import reach_of_both
 from benchduet.affected.selection import untouched
 from benchduet.config import Command, Settings
 from benchduet.git import Repository
+from benchduet.sides.budget import Budget, OutOfBudget
 from benchduet.sides.environments.dependency_diff import same_to_a_run
 from benchduet.sides.environments.interpreters import inspect_python
 from projects import Project
@@ -324,9 +325,16 @@ def test_a_row_that_one_side_doubts_or_did_not_trace_is_never_untouched(library)
     assert untouched_rows(project, run, head) == ALL - {"add", "area"}
 
 
-def untouched_rows(project, run, head):
-    reach = reach_of_both(run.reach, head)
-    ids = untouched(Repository(project.root), run.commit, None, reach, Settings(), ["bench"])
+def test_a_spent_budget_stops_the_analysis_of_a_diff(library):
+    project, run = library
+    edit(project, "lib/sums.py", '"unused"', '"spare"')
+    with pytest.raises(OutOfBudget):
+        untouched_rows(project, run, run.reach, check_time=Budget(0).check)
+
+
+def untouched_rows(project, run, head, **more):
+    reach, repository = reach_of_both(run.reach, head), Repository(project.root)
+    ids = untouched(repository, run.commit, None, reach, Settings(), ["bench"], **more)
     return {id.removeprefix("test_") for id in ids}
 
 

@@ -13,7 +13,7 @@ from benchduet.measure.rows import row_of
 from benchduet.measure.schedule import Schedule
 from benchduet.measure.traits import Traits
 from benchduet.model import PairTiming
-from benchduet.sides.budget import Budget
+from benchduet.sides.budget import Budget, OutOfBudget
 from benchduet.worker.messages import Item
 from workloads import benchmarks, timed, work
 
@@ -150,3 +150,10 @@ def test_under_a_budget_a_stored_trace_puts_the_rows_that_run_edited_code_first(
     report = project.run("--budget", "10m", env={"LOG": str(tmp_path / "log")})
     assert (tmp_path / "log").read_text().split()[:4] == ["test_b", "test_b", "test_a", "test_a"]
     assert list(report["rows"]) == ["test_a", "test_b"]
+
+
+def test_only_the_closing_of_a_run_may_use_the_reserve_of_its_budget():
+    budget = Budget(600, reserve=600)
+    budget.check(with_reserve=True)
+    with pytest.raises(OutOfBudget):
+        budget.check()

@@ -62,6 +62,7 @@ def find_affected(
     settings: Settings,
     suite_paths: Sequence[str],
     same_manifest: SameManifest = operator.eq,
+    check_time: Callable[[], None] = lambda: None,
 ) -> Selection:
     """`head` is `None` for the working tree. `runs` come newest first.
 
@@ -73,6 +74,7 @@ def find_affected(
     if not records:
         return _everything(_why_no_record(stored, alike))
 
+    assess = _Assessor(repository, settings, suite_paths, same_manifest, check_time).assess
     known: dict[str, None] = {}
     skipped: dict[str, Note] = {}
     stale: set[str] = set()
@@ -80,9 +82,9 @@ def find_affected(
     outdated: str | None = None
     for commit, reach in records:
         # The record says what each benchmark ran then. One that has changed since may run more.
-        since = _assess(repository, commit, base, reach, settings, suite_paths, same_manifest)
+        since = assess(commit, base, reach)
         loaded = replace(reach, files=(*reach.files, *since.newly_loaded))
-        change = _assess(repository, base, head, loaded, settings, suite_paths, same_manifest)
+        change = assess(base, head, loaded)
         if change.everything:
             return _everything(change.everything)
         nothing = nothing and not change.code
@@ -118,13 +120,15 @@ def untouched(
     settings: Settings,
     suite_paths: Sequence[str],
     same_manifest: SameManifest = operator.eq,
+    check_time: Callable[[], None] = lambda: None,
 ) -> frozenset[str]:
     """The rows that surely run and read nothing that the diff touches.
 
     `reach` is from this very run, as `reach_of_both` makes it. `head` is `None` for the working
     tree.
     """
-    change = _assess(repository, base, head, reach, settings, suite_paths, same_manifest)
+    assessor = _Assessor(repository, settings, suite_paths, same_manifest, check_time)
+    change = assessor.assess(base, head, reach)
     if change.everything:
         return frozenset()
     sure = reach.rows.keys() - reach.doubts.keys() - change.rows
@@ -138,37 +142,39 @@ def _without_collector() -> Iterator[None]:
     try:
         yield
     finally:
+        gc.freeze()
         gc.enable()
 
 
-@_without_collector()
-def _assess(
-    repository: Repository,
-    old: str,
-    new: str | None,
-    reach: Reach,
-    settings: Settings,
-    suite_paths: Sequence[str],
-    same_manifest: SameManifest,
-) -> _Impact:
-    before, after = (Sources(repository, commit, reach.files) for commit in (old, new))
+@dataclass(frozen=True)
+class _Assessor:
+    repository: Repository
+    settings: Settings
+    suite_paths: Sequence[str]
+    same_manifest: SameManifest
+    check_time: Callable[[], None]
 
-    def is_same_to_a_run(path: str) -> bool:
-        if PurePosixPath(path).name != "pyproject.toml" or settings.install:
-            return False
-        first, second = before.text(path), after.text(path)
-        return bool(first and second and same_manifest(first, second))
-
-    changed = repository.changed_files(old, new) if old != new else []
-    changed = [path for path in changed if not is_same_to_a_run(path)]
-    try:
-        return _follow(
-            changed, before, after, reach, PathRules(before, after, settings, suite_paths)
+    @_without_collector()
+    def assess(self, old: str, new: str | None, reach: Reach) -> _Impact:
+        before, after = (
+            Sources(self.repository, commit, reach.files, self.check_time) for commit in (old, new)
         )
-    except AffectsAll as reason:
-        return _Impact(everything=str(reason), code=True, suite=True)
-    except RecursionError:
-        return _Impact(everything="the change is too deep to follow", code=True, suite=True)
+
+        def is_same_to_a_run(path: str) -> bool:
+            if PurePosixPath(path).name != "pyproject.toml" or self.settings.install:
+                return False
+            first, second = before.text(path), after.text(path)
+            return bool(first and second and self.same_manifest(first, second))
+
+        changed = self.repository.changed_files(old, new) if old != new else []
+        changed = [path for path in changed if not is_same_to_a_run(path)]
+        rules = PathRules(before, after, self.settings, self.suite_paths)
+        try:
+            return _follow(changed, before, after, reach, rules)
+        except AffectsAll as reason:
+            return _Impact(everything=str(reason), code=True, suite=True)
+        except RecursionError:
+            return _Impact(everything="the change is too deep to follow", code=True, suite=True)
 
 
 def _follow(

@@ -3,7 +3,7 @@
 import ast
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import PurePosixPath
 
@@ -30,7 +30,15 @@ def module_name(path: str) -> str:
 
 
 class Sources:
-    def __init__(self, repository: Repository, commit: str | None, loaded: Iterable[str]) -> None:
+    def __init__(
+        self,
+        repository: Repository,
+        commit: str | None,
+        loaded: Iterable[str],
+        check_time: Callable[[], None],
+    ) -> None:
+        """`check_time` is called before each file's outline is used, and may raise."""
+        self._check_time = check_time
         self.repository = repository
         self.commit = commit
         self.loaded = frozenset(loaded)
@@ -58,6 +66,7 @@ class Sources:
         return self._texts[path]
 
     def outline(self, path: str) -> Outline:
+        self._check_time()
         found = outline(self.text(path) or b"")
         if found is None:
             raise AffectsAll(f"`{path}` cannot be parsed")

@@ -75,6 +75,7 @@ class Schedule:
         self._unseen: set[str] = set()
         """Those that have not been offered a first trial."""
         self._confirm_from = 0.0
+        self._has_followed = False
         self._rounds = self._visited = self._in_round = 0
 
     def cases(self, ids: Collection[str] | None = None) -> list[Case]:
@@ -209,7 +210,14 @@ class Schedule:
         self._keep(case)
         if case.pending and pair.core is None:
             self.slots.prepare_forks()
+        self._follow_the_diff_early(case)
         return not trial.tainted
+
+    def _follow_the_diff_early(self, case: Case) -> None:
+        """The first time is slow, and must not fall after the end of the budget."""
+        if case.readings.traces and not (self._has_followed or math.isinf(self._budget.seconds)):
+            self._has_followed = True
+            self._find_untouched([case])
 
     def _keep(self, case: Case) -> None:
         self.update([case])

@@ -3,8 +3,9 @@
 import hashlib
 import platform
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import msgspec
 
@@ -16,6 +17,7 @@ from benchduet.measure.workers.launcher import Launcher
 from benchduet.measure.workers.pair import ROLES
 from benchduet.model import Reach, RecordedRun
 from benchduet.run.resolve import ResolvedRun
+from benchduet.sides.budget import Budget, OutOfBudget
 from benchduet.sides.cache import digest
 from benchduet.sides.environments.dependency_diff import same_to_a_run
 from benchduet.worker.messages import Trace
@@ -25,7 +27,7 @@ from benchduet.worker.messages import Trace
 class Coverage:
     run: ResolvedRun
 
-    def select(self, records: Iterable[RecordedRun]) -> Selection:
+    def select(self, records: Iterable[RecordedRun], budget: Budget) -> Selection:
         """For `--affected`, from the records of earlier runs."""
         run = self.run
         base, head = run.specs.values()
@@ -41,6 +43,7 @@ class Coverage:
             settings=self._settings,
             suite_paths=run.suite.paths,
             same_manifest=self._same_manifest,
+            check_time=budget.check,
         )
 
     def untouched(self, launcher: Launcher, cases: Sequence[Case]) -> Collection[str]:
@@ -52,15 +55,18 @@ class Coverage:
             return ()
         imports = launcher.discoveries.import_traces
         sides = (build_reach(imports[it], traces_of(cases, it), fingerprint="") for it in ROLES)
-        return untouched(
-            run.repository,
-            base.commit,
-            head.commit,
-            reach_of_both(*sides),
-            self._settings,
-            run.suite.paths,
-            self._same_manifest,
-        )
+        with suppress(OutOfBudget):
+            return untouched(
+                run.repository,
+                base.commit,
+                head.commit,
+                reach_of_both(*sides),
+                self._settings,
+                run.suite.paths,
+                self._same_manifest,
+                partial(launcher.budget.check, with_reserve=True),
+            )
+        return ()
 
     def record(self, launcher: Launcher, role: str, traces: dict[str, Trace]) -> Reach | None:
         if not traces:

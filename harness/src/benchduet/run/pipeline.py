@@ -49,6 +49,10 @@ from benchduet.sides.progress import Progress
 from benchduet.stats import Variance, import_scipy_early
 from benchduet.worker.messages import Gpu
 
+# So much of a budget, and so many seconds at most, are kept for cleaning up and for the report.
+_SHARE_TO_CLOSE = 0.1
+_MOST_TO_CLOSE = 3.0
+
 
 def run_paired(plan: Plan, progress: Progress | None = None) -> Report:
     """A side that cannot be prepared, an interruption and a spent budget all give a report."""
@@ -57,7 +61,7 @@ def run_paired(plan: Plan, progress: Progress | None = None) -> Report:
 
 def run_with_results(plan: Plan, progress: Progress) -> tuple[Report, Results]:
     results = Results(
-        budget=Budget(plan.budget),
+        budget=Budget(plan.budget, min(_SHARE_TO_CLOSE * (plan.budget or 0), _MOST_TO_CLOSE)),
         started=datetime.datetime.now(datetime.timezone.utc),
         shard=Shard(index=plan.shard[0], count=plan.shard[1]) if plan.shard else None,
     )
@@ -129,7 +133,8 @@ def _select(run: ResolvedRun, earlier: RunCache, results: Results) -> Selection 
         return None
     if not run.plan.affected:
         return Selection()
-    selection = Coverage(run).select(earlier.records(sharded=run.plan.shard is not None))
+    records = earlier.records(sharded=run.plan.shard is not None)
+    selection = Coverage(run).select(records, results.budget)
     results.notices += map(remark, selection.notices)
     if not selection.nothing:
         return selection
@@ -196,7 +201,7 @@ def _measure_benchmarks(
     traits = Traits(instruments=plan.diagnose, same_operators=same_operators)
     cases = {id: _new_case(id, run, launcher, collected, past, traits, len(ids)) for id in own}
     if plan.budget and not plan.affected:  # The order matters only if the time may run out.
-        unaffected = Coverage(run).select(earlier.records(sharded=False)).skipped
+        unaffected = Coverage(run).select(earlier.records(sharded=False), results.budget).skipped
         cases = {id: replace(it, was_unaffected=id in unaffected) for id, it in cases.items()}
     results.schedule = Schedule(
         cases.values(),

@@ -13,9 +13,11 @@ class OutOfBudget(Exception):
 
 
 class Budget:
-    def __init__(self, seconds: float | None) -> None:
+    def __init__(self, seconds: float | None, reserve: float = 0) -> None:
+        """`reserve` is the part of the `seconds` that is kept for closing the run."""
+        self._reserve = reserve
         self._started = self._counted = time.monotonic()
-        self.seconds = math.inf if seconds is None else seconds
+        self.seconds = math.inf if seconds is None else seconds - reserve
         self.spent_on: dict[str, float] = defaultdict(float)
         self._doing: dict[int, list[str]] = defaultdict(list)
         self._ends: dict[int, float] = {}
@@ -31,8 +33,8 @@ class Budget:
             return 0.0
         return min(self.seconds, self._ends.get(threading.get_ident(), math.inf)) - self.spent()
 
-    def check(self) -> None:
-        if self.left() <= 0:
+    def check(self, *, with_reserve: bool = False) -> None:
+        if self.left() + with_reserve * self._reserve <= 0:
             raise OutOfBudget
 
     def timeout(self) -> float | None:
