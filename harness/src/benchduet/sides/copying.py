@@ -66,7 +66,7 @@ def _create(file: str | Path) -> FileIO:
 
 
 def copy_file(source: str | Path, target: str | Path) -> None:
-    """A sparse file stays sparse. `shutil` would take twice as long over a small one."""
+    """A sparse file stays sparse."""
     with FileIO(source) as old, BufferedWriter(_create(target)) as new:
         status = os.fstat(old.fileno())
         os.fchmod(new.fileno(), status.st_mode)

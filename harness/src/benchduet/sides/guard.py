@@ -1,4 +1,4 @@
-"""Deletes a run's folder, even after a run that was killed. That process runs this as a script."""
+"""Deletes a run's folder. Run as a script, it cleans up after a run that was killed."""
 
 import os
 import subprocess
@@ -10,9 +10,9 @@ from pathlib import Path
 _MOST_WAIT = 0.5  # Enough seconds for a usual project.
 # Both sides go at once. A build or a benchmark may have made a folder read-only.
 _DELETE = """
-for part in "$0"/*; do rm -rf "$part" & done
+for part in "$0"/*; do command -p rm -rf "$part" & done
 wait
-rm -rf "$0" || { chmod -R u+rwx "$0"; rm -rf "$0"; }
+command -p rm -rf "$0" || { command -p chmod -R u+rwx "$0"; command -p rm -rf "$0"; }
 """
 
 
@@ -27,7 +27,6 @@ def _detached(command: list[str | Path], stdin: int) -> subprocess.Popen[bytes]:
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         cwd="/",
-        env={"PATH": os.pathsep.join([os.defpath, *os.get_exec_path()])},
         start_new_session=True,
     )
 
