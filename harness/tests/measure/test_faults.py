@@ -58,7 +58,8 @@ def test_a_signal_leaves_what_was_measured_and_no_process_or_folder(project, tmp
     process = project.start("run", "--save", saved, env=env)
     assert eventually(stuck.exists) and running_in(temporary)
     if number == signal.SIGKILL:  # Only what was saved along the way can be left.
-        assert eventually(lambda: saved.exists() and read_report(saved).benchmarks[0].ratio)
+        assert eventually(lambda: saved.exists() and read_report(saved).benchmarks)
+        assert eventually(lambda: read_report(saved).benchmarks[0].ratio)
     process.send_signal(number)
     shown, _ = process.communicate(timeout=60)
 
